@@ -1,0 +1,51 @@
+PYTHON ?= python3
+K8S ?= 1.34
+BIN := .venv/bin
+READY := .venv/ready
+DEV := PYTHONPATH=tests $(BIN)/python
+export K8S
+
+.DEFAULT_GOAL := help
+.PHONY: help demo playground test lint bench generate lock image-test clean
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' Makefile
+
+$(READY): pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON=")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+demo: $(READY) ## Show the guard at work on a throwaway control plane
+	@exec env $(DEV) -m demo
+
+playground: $(READY) ## Keep a guarded control plane running, and print its KUBECONFIG
+	@exec env $(DEV) -m demo --playground
+
+test: $(READY) ## Run every test; K8S=1.30 picks the Kubernetes version, ARGS= goes to pytest
+	$(DEV) -m harness.programs
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: $(READY) ## Run ruff, strict mypy and the layer check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY) ## Measure each cost beside its peer; ARGS= names the benchmarks
+	$(DEV) -m bench $(ARGS)
+
+generate: $(READY) ## Rewrite the generated files under manifests/ and certs/
+	$(DEV) -m harness.generated
+
+lock: $(READY) ## Resolve the lock files again
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dev -c requirements.txt -o requirements-dev.txt
+
+image-test: $(READY) ## Build the image with buildah and run it (needs root, buildah and debootstrap)
+	$(BIN)/pytest tests/image
+
+clean: ## Remove the virtual environment and build output
+	rm -rf .venv build dist

@@ -1,0 +1,3 @@
+"""Stops server-side apply from silently adopting Kubernetes objects."""
+
+__version__ = "0.1.0"
