@@ -1,0 +1,110 @@
+"""Reads the configuration: the file, then UPSERT_GUARD_* overrides."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from upsert_guard.config.compile import build_policy
+from upsert_guard.config.schema import Config, ToolSettings
+from upsert_guard.config.values import convert, fields_of, nearest
+from upsert_guard.errors import GuardError
+from upsert_guard.policy.builtin import BUILTIN
+
+ENV_PREFIX = "UPSERT_GUARD_"
+# Kubernetes injects these into every pod beside a Service whose name starts with upsert-guard.
+_SERVICE_LINK = re.compile(r"UPSERT_GUARD_(\w+_)?(SERVICE_(HOST|PORT)\w*|PORT(_\d+_\w+)?)")
+
+
+def load(path: str | None, environ: Mapping[str, str]) -> Config:
+    try:
+        data = b"" if path is None else Path(path).read_bytes()
+    except OSError as error:
+        raise GuardError(f"cannot read the configuration {path}: {error.strerror}") from None
+    return parse(data, path or "", environ)
+
+
+def parse(data: bytes, source: str, environ: Mapping[str, str]) -> Config:
+    try:
+        roots = [_as_text(root, source) for root in yaml.compose_all(data, yaml.SafeLoader)]
+    except (yaml.YAMLError, RecursionError) as error:
+        raise GuardError(f"{source} is not valid YAML: {error}".replace('"<byte string>"', source)) from None
+    given, *more = [root for root in roots if root is not None] or [{}]
+    try:
+        if more:
+            raise GuardError("there must be only one YAML document")
+        config: Config = convert(Config, given, "")
+    except GuardError as error:
+        raise GuardError(f"{source}: {error}") from None
+    if _override(given, config, environ):
+        config = convert(Config, given, "")
+    _check(config)
+    return config
+
+
+def _as_text(node: yaml.Node, path: str) -> Any:
+    if isinstance(node, yaml.SequenceNode):
+        return [_as_text(item, path) for item in node.value]
+    if not isinstance(node, yaml.MappingNode):
+        return None if node.tag.endswith(":null") else node.value
+    mapping: dict[str, Any] = {}
+    merged: dict[str, Any] = {}
+    for key, value in node.value:
+        if key.tag.endswith(":merge") and isinstance(value, yaml.MappingNode):
+            merged |= _as_text(value, path)
+        elif not isinstance(key.value, str) or key.value in mapping:
+            problem = f"{key.value!r} is given twice" if isinstance(key.value, str) else "a key must be plain text"
+            raise GuardError(f"{path}, line {key.start_mark.line + 1}: {problem}")
+        else:
+            mapping[key.value] = _as_text(value, path)
+    return merged | mapping
+
+
+def _leaves(section: type, tools: Iterable[str], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, (_, kind) in fields_of(section).items():
+        if key == "tools":
+            for tool in tools:
+                yield from _leaves(ToolSettings, (), (key, tool))
+        elif isinstance(kind, type) and dataclasses.is_dataclass(kind):
+            yield from _leaves(kind, (), (*path, key))
+        else:
+            yield (*path, key), kind
+
+
+def _override(given: dict[str, Any], config: Config, environ: Mapping[str, str]) -> bool:
+    names = [name for name in environ if name.startswith(ENV_PREFIX) and not _SERVICE_LINK.fullmatch(name)]
+    known = {
+        ENV_PREFIX + re.sub("(?=[A-Z])|-", "_", "_".join(path)).upper(): (path, kind)
+        for path, kind in _leaves(Config, [*BUILTIN, *config.tools])
+    }
+    for name in names:
+        if name not in known:
+            raise GuardError(f"unknown variable {name}; the nearest valid one is {nearest(name, known)}")
+        (*sections, key), kind = known[name]
+        convert(kind, environ[name], name)
+        place = given
+        for section in sections:
+            inner = place.get(section)
+            place[section] = {"enabled": inner} if isinstance(inner, str) else inner or {}
+            place = place[section]
+        place[key] = environ[name]
+    return bool(names)
+
+
+def _check(config: Config) -> None:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", config.namespace):
+        raise GuardError(f"namespace is {config.namespace!r}, which is not a valid namespace name")
+    tls = config.tls
+    for key, value, least, why in (
+        ("audit.interval", config.audit.interval, timedelta(seconds=1), "1s"),
+        ("tls.checkInterval", tls.check_interval, timedelta(milliseconds=100), "100ms"),
+        ("tls.certLifetime", tls.cert_lifetime, tls.check_interval * 6, "6 times tls.checkInterval"),
+        ("tls.caLifetime", tls.ca_lifetime, tls.cert_lifetime * 2, "twice tls.certLifetime"),
+    ):
+        if value < least:
+            raise GuardError(f"{key} must be at least {why}")
+    build_policy(config)

@@ -1,0 +1,43 @@
+"""What the closed webhooks add to the recorder, which is open."""
+
+import msgspec
+
+from upsert_guard.policy import marks
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import NAMESPACE, Delete, Write
+from upsert_guard.policy.scope import Policy, is_controller
+from upsert_guard.policy.standing import Ground
+from upsert_guard.policy.text import plain
+from upsert_guard.policy.verdict import Outcome, Verdict
+
+
+def fails_closed(policy: Policy, action: Write | Delete, mode: Mode) -> bool:
+    """Whether a request that could not be judged is refused. It leans on no rule, since a rule has just failed."""
+    old = action.old
+    if old is None or old.deletion_timestamp or is_controller(action.user) or policy.exempts(action.user):
+        return False
+    is_namespace = action.ref.type == NAMESPACE
+    if (marks.namespace_mode(old, mode) if is_namespace else mode) is not Mode.ENFORCE:
+        return False
+    if (action.ref.name if is_namespace else action.ref.namespace) == "kube-system":
+        return False
+    if isinstance(action, Delete):
+        return not marks.delete_allowed(old)
+    identity = policy.tools.identify(action.manager)
+    return not (identity and identity[0].deletes_when_refused)
+
+
+def require_record(policy: Policy, write: Write, mode: Mode, verdict: Verdict) -> Verdict:
+    """Refuses an admitted claim that would leave the object unprotected, because the recorder missed it."""
+    decision, missing = verdict.decision, verdict.edit.marks
+    if not decision or not missing or not write.old or decision.reason in (Ground.MOVE, Ground.CONTESTED):
+        return verdict
+    # The record holds a time, so one that has changed at all is taken to be the recorder's.
+    unrecorded = marks.RECORD in missing and write.new.get(marks.RECORD) in ("", write.old.get(marks.RECORD))
+    if not (unrecorded or marks.PROTECTED in missing) or not fails_closed(policy, write, mode):
+        return verdict
+    message = (
+        f"{plain(decision.claimant)} may apply {plain(str(write.ref))}, but its protection could not be recorded. "
+        "Try again, or run `upsert-guard doctor`."
+    )
+    return Verdict(msgspec.structs.replace(decision, outcome=Outcome.DENIED, reason="unrecorded", message=message))

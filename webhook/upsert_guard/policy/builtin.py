@@ -1,0 +1,106 @@
+"""The tools known without configuration, and the next step in each one's own terms."""
+
+from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, CRD, NAMESPACE, Key
+from upsert_guard.policy.patterns import patterns
+from upsert_guard.policy.tools import Marker, Tool
+
+_IN_GIT = "To consent in Git, add the annotation upsert-guard.io/adopt-from={owner} to the manifest."
+_CROSSPLANE_CLIENT_SIDE = patterns("crossplane-kubernetes-provider")
+
+PULUMI = Tool(
+    "pulumi",
+    patterns("pulumi-kubernetes", "pulumi-kubernetes-*"),
+    folds=patterns(
+        "kubectl",
+        "kubectl*",
+        BEFORE_FIRST_APPLY,
+        "pulumi-kubernetes",
+        "pulumi-kubernetes*",
+        "pulumi-resource-kubernetes",
+        "pulumi-resource-kubernetes*",
+    ),
+    narrows_by_fold=True,
+    warn_on_dry_run=True,
+    random_instance=True,
+    advice=(
+        "If you renamed the resource, give it an alias to its old name. If you are replacing it, set "
+        "deleteBeforeReplace. To change a few fields, use a Patch resource with the annotation "
+        "upsert-guard.io/intent=patch."
+    ),
+    forget="run `pulumi state delete`, or set retainOnDelete",
+)
+HELM = Tool(
+    "helm",
+    patterns("helm", "helm-controller"),
+    markers=(
+        Marker((Key("annotations", "meta.helm.sh/release-namespace"), Key("annotations", "meta.helm.sh/release-name"))),
+    ),
+    folds=patterns("helm", "helm-controller"),
+    unmarked_kinds=(NAMESPACE, CRD),
+    own_groups=("helm.toolkit.fluxcd.io", "source.toolkit.fluxcd.io"),
+    deletes_when_refused=True,
+    advice="Rename it in the chart or leave it out, then delete the failed revision's release Secret.",
+    forget="set helm.sh/resource-policy: keep on it in the chart, or delete the release's Secrets",
+)
+FLUX = Tool(
+    "flux",
+    patterns("kustomize-controller"),
+    markers=(
+        Marker(
+            (Key("labels", "kustomize.toolkit.fluxcd.io/namespace"), Key("labels", "kustomize.toolkit.fluxcd.io/name"))
+        ),
+    ),
+    folds=patterns("kubectl", "kubectl*", BEFORE_FIRST_APPLY, "kustomize-controller"),
+    own_groups=("kustomize.toolkit.fluxcd.io",),
+    moves=True,
+    advice="Remove it from the Kustomization, or mark a partial manifest with upsert-guard.io/intent=patch. " + _IN_GIT,
+    forget="annotate it with kustomize.toolkit.fluxcd.io/prune=disabled",
+)
+_INSTALLATION = Key("annotations", "argocd.argoproj.io/installation-id")
+ARGOCD = Tool(
+    "argocd",
+    patterns("argocd-controller"),
+    markers=(
+        Marker((Key("annotations", "argocd.argoproj.io/tracking-id"),), until=":", scope=_INSTALLATION),
+        Marker((Key("labels", "app.kubernetes.io/instance"),), scope=_INSTALLATION, shared=True),
+    ),
+    folds=patterns("kubectl-client-side-apply", "argocd-controller"),
+    unmarked_kinds=(NAMESPACE, CRD),
+    own_groups=("argoproj.io",),
+    moves=True,
+    warn_on_dry_run=True,
+    advice="Remove it from the Application, or mark a partial manifest with upsert-guard.io/intent=patch. " + _IN_GIT,
+    forget="annotate it with argocd.argoproj.io/sync-options=Prune=false,Delete=false",
+)
+TERRAFORM = Tool(
+    "terraform",
+    patterns("Terraform", "Terraform-*", ignore_case=True),
+    rejects_annotations=True,
+    patches_metadata=True,
+    advice=(
+        "For a patch resource such as kubernetes_config_map_v1_data, annotate the live object with "
+        "upsert-guard.io/contributors={claimant}. To undo an import, run `terraform state rm`."
+    ),
+    forget="run `terraform state rm`, or use a removed block with destroy = false",
+)
+CROSSPLANE = Tool(
+    "crossplane",
+    patterns("provider-kubernetes/*"),
+    former_managers=_CROSSPLANE_CLIENT_SIDE,
+    folds=_CROSSPLANE_CLIENT_SIDE,
+    warn_on_dry_run=True,
+    advice="To only read it, set the Object's managementPolicies to Observe. " + _IN_GIT,
+    forget="take Delete out of the Object's managementPolicies, or set deletionPolicy: Orphan",
+)
+KUBECTL = Tool(
+    "kubectl",
+    patterns("kubectl"),
+    markers=(Marker((Key("labels", "applyset.kubernetes.io/part-of"),)),),
+    marker_optional=True,
+    former_managers=patterns("kubectl-client-side-apply"),
+    advice="To change a few fields, use kubectl patch or kubectl edit. " + _IN_GIT,
+    forget="leave it in place, and remove its label applyset.kubernetes.io/part-of if it has one",
+)
+
+BUILTIN = {tool.name: tool for tool in (PULUMI, HELM, FLUX, ARGOCD, TERRAFORM, CROSSPLANE, KUBECTL)}
+OFF_BY_DEFAULT = frozenset({KUBECTL.name})

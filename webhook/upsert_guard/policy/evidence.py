@@ -1,0 +1,113 @@
+"""Who owns an object now, by its metadata."""
+
+import msgspec
+
+from upsert_guard.policy import marks
+from upsert_guard.policy.ids import NOBODY, covers, is_bare, owner_id
+from upsert_guard.policy.objects import Entry, Key, Meta, Ref
+from upsert_guard.policy.tools import Catalog, Marker, Tool
+
+LAST_APPLIED = Key("annotations", "kubectl.kubernetes.io/last-applied-configuration")
+
+
+class Holder(msgspec.Struct, frozen=True):
+    """An owner id that the object's markers or managedFields speak for."""
+
+    id: str
+    manager: str = ""
+    marker: Marker | None = None
+
+    def describe(self) -> str:
+        if self.marker:
+            return f"the {self.marker.keys[0].where} {', '.join(key.name for key in self.marker.keys)}"
+        return f"the field manager {self.manager}"
+
+
+class Ownership(msgspec.Struct):
+    annotation: str
+    record: marks.Record | None
+    # Strongest evidence first.
+    holders: list[Holder]
+    # Configured field managers that are on the object in their own right, not as contributors.
+    managers: set[str]
+    owner: str
+
+    @property
+    def evident(self) -> str:
+        """The owner if there were no annotation."""
+        return self.holders[0].id if self.holders else NOBODY
+
+    def held_by(self, owner: str) -> bool:
+        return any(holder.id == owner for holder in self.holders)
+
+
+def is_contributor(meta: Meta, owner: str) -> bool:
+    listed = meta.get(marks.CONTRIBUTORS)
+    return bool(listed) and any(covers(each.strip(), owner) for each in listed.split(","))
+
+
+def declares_patch(meta: Meta, manager: str) -> bool:
+    return meta.get(marks.INTENT) == "patch" and meta.in_manifest(manager, marks.INTENT)
+
+
+def _is_metadata_patch(tool: Tool, entry: Entry, meta: Meta) -> bool:
+    """An object of the tool's own may have nothing but labels too. A patch is told by someone being there first."""
+    return (
+        tool.patches_metadata
+        and entry.is_apply
+        and entry.metadata_only
+        and any(
+            other.manager != entry.manager
+            and other.manager not in marks.HAND_EDITORS
+            and (other.time or "") <= (entry.time or "")
+            for other in meta.entries
+        )
+    )
+
+
+def _wrote(entries: list[Entry], marker: Marker) -> bool:
+    # An Apply entry that lists last-applied is kubectl's entry, folded.
+    return any(entry.lists(marker.keys[0]) and not (entry.is_apply and entry.lists(LAST_APPLIED)) for entry in entries)
+
+
+def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
+    own: dict[str, list[Entry]] = {}
+    contributing: set[str] = set()
+    by_name: list[Holder] = []
+    for entry in sorted(meta.entries, key=lambda entry: entry.time or ""):
+        if not (author := tools.author(entry.manager)):
+            continue
+        tool, owner = author
+        if declares_patch(meta, entry.manager) or is_contributor(meta, owner) or _is_metadata_patch(tool, entry, meta):
+            contributing.add(tool.name)
+            continue
+        own.setdefault(tool.name, []).append(entry)
+        # A marker tool's entry alone proves nothing: a fold can make one out of anyone's.
+        if not tool.by_marker and not tool.instance_on(ref, meta):
+            by_name.append(Holder(owner, entry.manager))
+
+    backed: list[Holder] = []
+    unbacked: list[Holder] = []
+    for tool in tools.marked:
+        marker, instance = tool.marker_on(ref, meta)
+        if not marker or is_contributor(meta, owner_id(tool.name, instance)):
+            continue
+        entries = own.get(tool.name, [])
+        if entries and (not marker.shared or _wrote(entries, marker)):
+            backed.append(Holder(owner_id(tool.name, instance), entries[0].manager, marker))
+        elif not marker.shared and tool.name not in contributing:
+            unbacked.append(Holder(owner_id(tool.name, instance), "", marker))
+
+    # A marker whose tool has left the object is stale once another tool is on it.
+    holders = [*backed, *by_name] or unbacked
+    annotation, record = meta.get(marks.OWNER), marks.record_of(ref, meta)
+    managers = {entry.manager for entries in own.values() for entry in entries}
+    ownership = Ownership(annotation, record, holders, managers, annotation)
+    if not annotation:
+        ownership.owner = ownership.evident
+    elif record and is_bare(annotation) and covers(annotation, record.to):
+        # A bare id in the adopter's own manifest cannot be narrowed in place, so the record narrows it.
+        adopters = (holder.manager for holder in holders if holder.id == record.to)
+        if any(meta.in_manifest(manager, marks.OWNER) for manager in adopters):
+            ownership.owner = record.to
+    return ownership

@@ -1,0 +1,106 @@
+"""The labels and annotations that the guard reads and writes."""
+
+from enum import StrEnum
+
+import msgspec
+
+from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Entry, Key, Meta, Ref, children
+
+PREFIX = "upsert-guard.io/"
+OWNER = Key("annotations", PREFIX + "owner")
+ADOPT_FROM = Key("annotations", PREFIX + "adopt-from")
+INTENT = Key("annotations", PREFIX + "intent")
+CONTRIBUTORS = Key("annotations", PREFIX + "contributors")
+RECORD = Key("annotations", PREFIX + "adopted")
+ALLOW_DELETE = Key("annotations", PREFIX + "allow-delete")
+PROTECTED = Key("labels", PREFIX + "protected")
+MODE = Key("labels", PREFIX + "mode")
+
+# The marks that come back when a write drops them.
+LASTING = (OWNER, RECORD, CONTRIBUTORS, PROTECTED)
+PROTECTIONS = ("adopted", "contested", "manual")
+# No object has this field, so no write ever takes it, and the managedFields entry that lists it stays.
+PLACEHOLDER = f"f:{OWNER.name}"
+
+GUARD_MANAGER = "upsert-guard"
+HAND_EDITORS = frozenset({"kubectl-annotate", "kubectl-edit", "kubectl-label", "kubectl-patch"})
+BACKUP_MANAGERS = ("velero", "velero-server")
+# These managers hold marks that they found on the object. They never chose them.
+CARRIERS = (BEFORE_FIRST_APPLY, *BACKUP_MANAGERS)
+
+
+class Mode(StrEnum):
+    OFF = "off"
+    AUDIT = "audit"
+    WARN = "warn"
+    ENFORCE = "enforce"
+
+
+def namespace_mode(namespace: Meta, default: Mode) -> Mode:
+    try:
+        return Mode(namespace.get(MODE))
+    except ValueError:
+        return default
+
+
+class Record(msgspec.Struct, frozen=True):
+    """Format 1 of the `adopted` annotation. The CEL filter relies on `to` directly following `object`."""
+
+    v: int
+    object: str
+    to: str
+    source: str = msgspec.field(name="from")
+    how: str
+    by: str
+    at: str
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+def _parse_record(meta: Meta) -> Record | None:
+    try:
+        return msgspec.json.decode(meta.get(RECORD), type=Record) if meta.has(RECORD) else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def record_of(ref: Ref, meta: Meta) -> Record | None:
+    """The object's own adoption record. A copy from another object means nothing."""
+    record = _parse_record(meta)
+    return record if record and record.object == ref.key else None
+
+
+def is_copy(ref: Ref, meta: Meta) -> bool:
+    record = _parse_record(meta)
+    return record is not None and record.object != ref.key
+
+
+def protection(ref: Ref, meta: Meta) -> str:
+    """`adopted`, `contested`, `manual`, or empty. A record that cannot be read leaves the label in force."""
+    label = meta.get(PROTECTED)
+    if label == "adopted" and is_copy(ref, meta):
+        return ""
+    if label == "contested" and not record_of(ref, meta):
+        # This label has no record to bind it, so a copy is told by having arrived in a manifest.
+        setters = {entry.manager for entry in meta.entries if entry.lists(PROTECTED)}
+        if setters and not setters & {GUARD_MANAGER, *HAND_EDITORS, *CARRIERS}:
+            return ""
+    return label if label in PROTECTIONS else ""
+
+
+def is_placeholder(entry: Entry) -> bool:
+    return PLACEHOLDER in children((entry.fields or {}).get("f:metadata"))
+
+
+def delete_allowed(meta: Meta) -> bool:
+    return bool(meta.get(ALLOW_DELETE).strip())
+
+
+def blocks_delete(ref: Ref, meta: Meta) -> bool:
+    return bool(protection(ref, meta)) and not delete_allowed(meta) and not meta.deletion_timestamp
+
+
+def set_by_hand(meta: Meta, key: Key) -> bool:
+    """What the recorder writes belongs to no manager, so a listed mark is one that somebody chose."""
+    return meta.has(key) and any(entry.manager not in CARRIERS and entry.lists(key) for entry in meta.entries)

@@ -1,0 +1,110 @@
+"""What a refusal or a warning says."""
+
+from upsert_guard.policy import marks
+from upsert_guard.policy.evidence import Ownership
+from upsert_guard.policy.ids import NOBODY
+from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Key, Meta, Ref
+from upsert_guard.policy.standing import Case, Ground
+from upsert_guard.policy.text import plain, some, target, word
+from upsert_guard.policy.tools import Catalog
+
+DRY_RUN = "This dry run passes, since a preview looks the same; a real takeover will be refused."
+CONTESTED = "It is now protected (contested), so that the tool's clean-up cannot delete it."
+UNPROTECTABLE = (
+    "It was let through and recorded as adopted: the guard could not protect it first, "
+    "and the tool deletes what it is refused."
+)
+
+
+def _belongs_to(ownership: Ownership, meta: Meta) -> str:
+    if ownership.owner != NOBODY:
+        return f"belongs to {plain(ownership.owner)}"
+    writers = list(dict.fromkeys(entry.manager for entry in meta.entries if entry.manager != BEFORE_FIRST_APPLY))
+    return "already exists (owner: none" + (f"; written by {some(writers)})" if writers else ")")
+
+
+def _losers(case: Case) -> list[str]:
+    """Managers whose fields the write takes. An unforced apply takes none."""
+    after = {(entry.manager, entry.operation): entry.fields for entry in case.write.new.entries}
+    others = (entry for entry in case.old.entries if entry.manager != case.claim.manager)
+    return [entry.manager for entry in others if after.get((entry.manager, entry.operation)) != entry.fields]
+
+
+def takeover(case: Case, consequence: str = "") -> str:
+    ref, claim = case.write.ref, case.claim
+    claimant, losers = plain(claim.claimant), _losers(case)
+    consent = word(claim.tool.name if claim.tool.random_instance else claim.claimant)
+    sentences = (
+        f"{plain(str(ref))} {_belongs_to(case.ownership, case.old)}, and {claimant} would take it over.",
+        f"Managers that would lose fields: {some(losers)}." if losers else "",
+        consequence,
+        claim.tool.advice.replace("{claimant}", claimant).replace("{owner}", plain(case.ownership.owner)),
+        f"To adopt it on purpose, set {marks.OWNER.name} on the live object: "
+        f"upsert-guard adopt {target(ref)} --owner {consent}",
+    )
+    return " ".join(filter(None, sentences))
+
+
+def admitted(case: Case, ground: Ground) -> str:
+    ref, owner, claimant = case.write.ref, plain(case.ownership.owner), plain(case.claim.claimant)
+    if ground is Ground.MOVE:
+        what = f"moves from {owner} to {claimant}, and is now protected from deletion. Once {owner} has let go of it"
+    elif ground is Ground.CONTESTED:
+        what = f"is contested: both {owner} and {claimant} apply it. Remove it from one of them, and then"
+    else:
+        what = (
+            f"is older than the guard and shows no creator, so it is recorded as adopted by {claimant} "
+            "and protected from deletion. If that tool made it"
+        )
+    return f"{plain(str(ref))} {what}: upsert-guard release {target(ref)}"
+
+
+def _override(ref: Ref) -> str:
+    return (
+        f"To delete it anyway: kubectl annotate --field-manager={marks.GUARD_MANAGER} --overwrite {target(ref)} "
+        f"{marks.ALLOW_DELETE.name}='your reason'"
+    )
+
+
+def protected(tools: Catalog, ref: Ref, meta: Meta, owner: str) -> str:
+    label, record, tool = meta.get(marks.PROTECTED), marks.record_of(ref, meta), tools.of(owner)
+    if label == "manual":
+        why = f"it was protected by hand (owner: {plain(owner)})"
+    elif label == "contested":
+        why = f"it is contested: it belongs to {plain(owner)}, and another owner has claimed it"
+        if not record or record.how != Ground.MOVE:
+            # The tool that was refused is the one whose clean-up is likely deleting it now.
+            tool = next((each for each in tools if each.deletes_when_refused), tool)
+    else:
+        why = f"{plain(owner)} adopted it" + (f" from {plain(record.source)} at {plain(record.at)}" if record else "")
+    how = f" ({tool.name}: {tool.forget})" if tool else ""
+    return (
+        f"{plain(str(ref))} is protected from deletion: {why}. "
+        f"To stop managing it, make the tool forget it{how}. {_override(ref)}"
+    )
+
+
+def holds_protected(ref: Ref, held: list[Ref]) -> str:
+    return (
+        f"{plain(str(ref))} contains protected objects: {some([str(each) for each in sorted(held)])}. "
+        f"Make the tool forget the {ref.kind}, or release each object first with `upsert-guard release`. "
+        + _override(ref)
+    )
+
+
+def unchecked(ref: Ref, gaps: list[str]) -> str:
+    return (
+        f"The contents of {plain(str(ref))} could not be checked: {some(sorted(gaps), 3)}. "
+        f"Try again, or run `upsert-guard doctor`. {_override(ref)}"
+    )
+
+
+def restored(keys: list[Key]) -> str:
+    return (
+        f"upsert-guard put back {', '.join(key.name for key in keys)}. "
+        f"Use `upsert-guard release`, or remove marks with --field-manager={marks.GUARD_MANAGER}."
+    )
+
+
+def useless(key: Key, meta: Meta, why: str) -> str:
+    return f"Check {key.name}={word(meta.get(key))}: {why}."

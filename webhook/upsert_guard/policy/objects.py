@@ -1,0 +1,143 @@
+"""What the rules may know: an object's metadata, never its contents."""
+
+from typing import Literal
+
+import msgspec
+
+Where = Literal["annotations", "labels"]
+PLACES: tuple[Where, ...] = ("annotations", "labels")
+
+NAMESPACE = ("", "Namespace")
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+# The API server credits an untracked object's fields to this manager when someone first applies to it.
+BEFORE_FIRST_APPLY = "before-first-apply"
+
+_children = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+def children(raw: msgspec.Raw | None) -> dict[str, msgspec.Raw]:
+    """One level of a fieldsV1 tree. Deeper levels stay unparsed until a rule asks for them."""
+    try:
+        return _children.decode(raw) if raw else {}
+    except (ValueError, RecursionError):
+        return {}
+
+
+class Key(msgspec.Struct, frozen=True):
+    """A label or an annotation."""
+
+    where: Where
+    name: str
+
+
+class Entry(msgspec.Struct):
+    """One entry of managedFields."""
+
+    manager: str = ""
+    operation: str = ""
+    subresource: str = ""
+    time: str | None = None
+    api_version: str = msgspec.field(default="", name="apiVersion")
+    fields: dict[str, msgspec.Raw] | None = msgspec.field(default=None, name="fieldsV1")
+
+    @property
+    def is_apply(self) -> bool:
+        return self.operation == "Apply"
+
+    @property
+    def metadata_only(self) -> bool:
+        return all(key == "f:metadata" for key in self.fields or ())
+
+    def lists(self, key: Key) -> bool:
+        metadata = children((self.fields or {}).get("f:metadata"))
+        return f"f:{key.name}" in children(metadata.get(f"f:{key.where}"))
+
+
+class Meta(msgspec.Struct, rename="camel"):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    # Templates often render `labels:` with no value, and custom resources carry that null into admission.
+    labels: dict[str, str | None] | None = None
+    annotations: dict[str, str | None] | None = None
+    finalizers: list[str] | None = None
+    owner_references: list[msgspec.Raw] | None = None
+    managed_fields: list[Entry] | None = None
+
+    def values(self, where: Where) -> dict[str, str | None]:
+        return (self.labels if where == "labels" else self.annotations) or {}
+
+    def get(self, key: Key) -> str:
+        values = self.labels if key.where == "labels" else self.annotations
+        return (values.get(key.name) or "") if values else ""
+
+    def has(self, key: Key) -> bool:
+        return key.name in self.values(key.where)
+
+    @property
+    def entries(self) -> list[Entry]:
+        """The entries of the object itself. Writers of status or scale own nothing."""
+        return [entry for entry in self.managed_fields or () if not entry.subresource]
+
+    def entries_of(self, manager: str) -> list[Entry]:
+        return [entry for entry in self.managed_fields or () if entry.manager == manager and not entry.subresource]
+
+    def in_manifest(self, manager: str, key: Key) -> bool:
+        """The merged object holds every manager's keys. A manager's own are those that its entry lists."""
+        return self.has(key) and any(entry.lists(key) for entry in self.entries_of(manager))
+
+    @property
+    def untracked(self) -> bool:
+        """True if nothing tells who made the object, as when it was created with only a name."""
+        return all(entry.manager == BEFORE_FIRST_APPLY for entry in self.entries)
+
+
+class Ref(msgspec.Struct, frozen=True, order=True):
+    """Which object. A Namespace, like every cluster-scoped object, has no namespace."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @property
+    def type(self) -> tuple[str, str]:
+        return self.group, self.kind
+
+    @property
+    def key(self) -> str:
+        return f"{self.group}/{self.kind}/{self.namespace}/{self.name}"
+
+    @property
+    def argument(self) -> str:
+        """The KIND/NAME form that kubectl and this project's commands take."""
+        return f"{self.kind.lower()}{'.' if self.group else ''}{self.group}/{self.name}"
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}{'/' if self.namespace else ''}{self.name}"
+
+
+class User(msgspec.Struct):
+    username: str = ""
+    groups: list[str] = []
+
+
+class Write(msgspec.Struct):
+    """A create (no old object) or an update. An apply arrives as one or the other."""
+
+    ref: Ref
+    user: User
+    manager: str
+    old: Meta | None
+    new: Meta
+    dry_run: bool = False
+
+
+class Delete(msgspec.Struct):
+    ref: Ref
+    user: User
+    old: Meta
+    dry_run: bool = False

@@ -1,0 +1,101 @@
+"""Whom and what the guard judges."""
+
+import msgspec
+
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import NAMESPACE, Ref, User
+from upsert_guard.policy.patterns import Pattern, matches
+from upsert_guard.policy.tools import Catalog
+
+SERVICE_ACCOUNT = "upsert-guard"
+NODE_PREFIX = "system:node:"
+CONTROLLER_PREFIX = "system:serviceaccount:kube-system:"
+CONTROL_PLANE_USERS = ("system:apiserver", "system:kube-controller-manager", "system:kube-scheduler")
+# Named one by one: deployment tools are often installed in kube-system too, and they must be judged.
+CONTROLLER_ACCOUNTS = (
+    "attachdetach-controller",
+    "bootstrap-signer",
+    "certificate-controller",
+    "clusterrole-aggregation-controller",
+    "cronjob-controller",
+    "daemon-set-controller",
+    "deployment-controller",
+    "device-taint-eviction-controller",
+    "disruption-controller",
+    "endpoint-controller",
+    "endpointslice-controller",
+    "endpointslicemirroring-controller",
+    "ephemeral-volume-controller",
+    "expand-controller",
+    "generic-garbage-collector",
+    "horizontal-pod-autoscaler",
+    "job-controller",
+    "legacy-service-account-token-cleaner",
+    "namespace-controller",
+    "node-controller",
+    "persistent-volume-binder",
+    "pod-garbage-collector",
+    "pv-protection-controller",
+    "pvc-protection-controller",
+    "replicaset-controller",
+    "replication-controller",
+    "resource-claim-controller",
+    "resourcequota-controller",
+    "root-ca-cert-publisher",
+    "route-controller",
+    "selinux-warning-controller",
+    "service-account-controller",
+    "service-cidrs-controller",
+    "service-controller",
+    "statefulset-controller",
+    "token-cleaner",
+    "ttl-after-finished-controller",
+    "ttl-controller",
+    "validatingadmissionpolicy-status-controller",
+    "volumeattributesclass-protection-controller",
+)
+_CONTROLLERS = frozenset((*CONTROL_PLANE_USERS, *(CONTROLLER_PREFIX + name for name in CONTROLLER_ACCOUNTS)))
+
+# The cluster's heartbeat must never wait for a webhook.
+UNJUDGED_KINDS = (("", "Event"), ("", "Node"), ("coordination.k8s.io", "Lease"), ("events.k8s.io", "Event"))
+# The API server calls no webhook for these.
+_BEYOND_ADMISSION = frozenset(
+    ("admissionregistration.k8s.io", f"{stage}{kind}")
+    for stage in ("Mutating", "Validating")
+    for kind in ("WebhookConfiguration", "AdmissionPolicy", "AdmissionPolicyBinding")
+)
+
+
+def is_controller(user: User) -> bool:
+    return user.username in _CONTROLLERS or user.username.startswith(NODE_PREFIX)
+
+
+def judges_kind(group: str, kind: str) -> bool:
+    return (group, kind) not in UNJUDGED_KINDS and (group, kind) not in _BEYOND_ADMISSION
+
+
+class Policy(msgspec.Struct, frozen=True):
+    tools: Catalog
+    mode: Mode = Mode.ENFORCE
+    namespace: str = "upsert-guard"
+    exempt_users: tuple[Pattern, ...] = ()
+    exempt_groups: tuple[Pattern, ...] = ()
+    cascades: bool = True
+
+    @property
+    def own_user(self) -> str:
+        return f"system:serviceaccount:{self.namespace}:{SERVICE_ACCOUNT}"
+
+    @property
+    def unjudged_namespaces(self) -> tuple[str, ...]:
+        return self.namespace, "kube-node-lease"
+
+    def judges(self, ref: Ref) -> bool:
+        if ref.type == NAMESPACE:
+            return ref.name != self.namespace
+        return judges_kind(ref.group, ref.kind) and ref.namespace not in self.unjudged_namespaces
+
+    def exempts(self, user: User) -> bool:
+        if self.exempt_users and matches(self.exempt_users, user.username):
+            return True
+        return bool(self.exempt_groups) and any(matches(self.exempt_groups, group) for group in user.groups)

@@ -1,0 +1,124 @@
+"""How a tool is recognised. Tools are data: no rule names one."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+import msgspec
+
+from upsert_guard.policy.ids import owner_id, tool_of
+from upsert_guard.policy.objects import CRD, Key, Meta, Ref
+from upsert_guard.policy.patterns import Pattern, matches
+
+
+class Marker(msgspec.Struct, frozen=True):
+    """Labels or annotations whose values, joined by `/`, name an instance of a tool."""
+
+    keys: tuple[Key, ...]
+    # Only the text before this separator counts.
+    until: str = ""
+    # Where set, this key's value goes in front.
+    scope: Key | None = None
+    # Others set this key too, so it is evidence only where the tool itself wrote it.
+    shared: bool = False
+
+    def read(self, meta: Meta) -> str:
+        parts = []
+        for key in self.keys:
+            value = meta.get(key)
+            parts.append(value.partition(self.until)[0] if self.until else value)
+            if not parts[-1]:
+                return ""
+        if self.scope and meta.get(self.scope):
+            parts.insert(0, meta.get(self.scope))
+        return "/".join(parts)
+
+
+class Tool(msgspec.Struct, frozen=True):
+    name: str
+    # Without markers, what `*` matches names the instance.
+    managers: tuple[Pattern, ...]
+    markers: tuple[Marker, ...] = ()
+    marker_optional: bool = False
+    # Managers of the tool's client-side past: evidence of ownership, but their writes are not judged.
+    former_managers: tuple[Pattern, ...] = ()
+    # Managers whose entries the tool folds into its own before it applies.
+    folds: tuple[Pattern, ...] = ()
+    # The bare manager creates objects, and only a fold shows which instance did.
+    narrows_by_fold: bool = False
+    # Kinds that the tool applies without its marker, and never deletes.
+    unmarked_kinds: tuple[tuple[str, str], ...] = ()
+    # API groups of the tool's own custom resources.
+    own_groups: tuple[str, ...] = ()
+    # An instance prunes what it no longer lists, unless another instance has relabelled it first.
+    moves: bool = False
+    # The tool deletes an object that it was refused.
+    deletes_when_refused: bool = False
+    # A refused dry run would break legitimate work.
+    warn_on_dry_run: bool = False
+    # The tool fails an apply whose result has an annotation that it did not plan.
+    rejects_annotations: bool = False
+    # An apply of labels or annotations alone is how the tool patches other owners' objects.
+    patches_metadata: bool = False
+    # The instance differs on every attempt, so consent has to name the bare tool.
+    random_instance: bool = False
+    advice: str = "To add fields without owning it, put the annotation upsert-guard.io/intent=patch in the manifest."
+    forget: str = "remove it from the tool's state without deleting it"
+
+    @property
+    def by_marker(self) -> bool:
+        return bool(self.markers) and not self.marker_optional
+
+    def marker_on(self, ref: Ref, meta: Meta) -> tuple[Marker | None, str]:
+        """The first marker present, and the instance that it names."""
+        for marker in self.markers:
+            # Charts put the shared label on their CRDs, which no tool tracks by it.
+            if not (marker.shared and ref.type == CRD) and (instance := marker.read(meta)):
+                return marker, instance
+        return None, ""
+
+    def instance_on(self, ref: Ref, meta: Meta) -> str:
+        return self.marker_on(ref, meta)[1]
+
+
+class Catalog:
+    """The configured tools. The first whose pattern matches a manager wins."""
+
+    def __init__(self, tools: Iterable[Tool]) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self.marked = [tool for tool in self if tool.markers]
+        self.marker_keys = [
+            key
+            for tool in self
+            for marker in tool.markers
+            if not marker.shared
+            for key in (*marker.keys, *([marker.scope] if marker.scope else []))
+        ]
+        self.identify = lru_cache(maxsize=1024)(self._identify)
+        self.author = lru_cache(maxsize=1024)(self._author)
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+    def of(self, owner: str) -> Tool | None:
+        return self._tools.get(tool_of(owner))
+
+    def _identify(self, manager: str) -> tuple[Tool, str] | None:
+        """The tool behind a field manager, and its owner id as far as the name tells it."""
+        for tool in self:
+            for pattern in tool.managers:
+                if (instance := pattern.capture(manager)) is not None:
+                    return tool, owner_id(tool.name, "" if tool.markers else instance)
+        return None
+
+    def _author(self, manager: str) -> tuple[Tool, str] | None:
+        """As `identify`, for an entry in managedFields, where a tool's former managers count too."""
+        former = ((tool, tool.name) for tool in self if matches(tool.former_managers, manager))
+        return self.identify(manager) or next(former, None)
+
+    def owner_problem(self, owner: str) -> str:
+        """Why no configured tool could ever have this owner id, or an empty string."""
+        if not self.of(owner):
+            return f"it does not start with a configured tool ({', '.join(self._tools)})"
+        if owner.endswith(":") or owner != owner.strip() or "," in owner:
+            return "it is not of the form tool or tool:instance"
+        return ""

@@ -1,0 +1,70 @@
+"""What the rules answer."""
+
+from enum import StrEnum
+
+import msgspec
+
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import Key
+
+
+class Rule(StrEnum):
+    ADOPTION = "adoption"
+    DELETION = "deletion"
+    CASCADE = "cascade"
+
+
+class Outcome(StrEnum):
+    ALLOWED = "allowed"
+    DENIED = "denied"
+    WARNED = "warned"
+    AUDITED = "audited"
+
+
+# What a breach of a rule gets in each mode.
+BREACH = {Mode.ENFORCE: Outcome.DENIED, Mode.WARN: Outcome.WARNED, Mode.AUDIT: Outcome.AUDITED}
+
+
+class Edit(msgspec.Struct):
+    """What the recorder should write on the object."""
+
+    marks: dict[Key, str] = {}
+    # Field managers to keep in managedFields with a placeholder entry.
+    placeholders: list[str] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.marks or self.placeholders)
+
+
+class Decision(msgspec.Struct):
+    rule: Rule
+    outcome: Outcome
+    reason: str
+    tool: str
+    owner: str
+    claimant: str = ""
+    message: str = ""
+
+
+class Verdict(msgspec.Struct):
+    """A request that is neither a claim nor a guarded delete has no decision, but may still need an edit."""
+
+    decision: Decision | None = None
+    edit: Edit = msgspec.field(default_factory=Edit)
+    # What happens to the marks: `owner`, `adopted`, `contested`, `restored` or `released`.
+    changes: list[str] = []
+    notices: list[str] = []
+    # Set when the refusal is safe only once the live object is labelled `contested`: the answer if that fails.
+    unless_contested: "Verdict | None" = None
+    # Set when the edit would fail an apply that the mode promises to let through.
+    record_afterwards: bool = False
+
+    @property
+    def denied(self) -> bool:
+        return self.decision is not None and self.decision.outcome is Outcome.DENIED
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.decision and self.decision.outcome is Outcome.WARNED:
+            return [self.decision.message, *self.notices]
+        return self.notices
