@@ -1,0 +1,1 @@
+"""AdmissionReview in and out, the recorder's patch, and the CEL filter."""

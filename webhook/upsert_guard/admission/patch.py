@@ -1,0 +1,32 @@
+"""The recorder's edit as a JSON patch."""
+
+from typing import Any
+
+from upsert_guard.policy import marks
+from upsert_guard.policy.objects import PLACES, Meta
+from upsert_guard.policy.verdict import Edit
+
+
+def json_patch(edit: Edit, meta: Meta, api_version: str) -> list[dict[str, Any]]:
+    additions: list[tuple[str, Any]] = []
+    for where in PLACES:
+        values = {key.name: value for key, value in edit.marks.items() if key.where == where}
+        if values and not meta.values(where):
+            additions.append((where, values))
+        else:
+            additions += [(f"{where}/{name.replace('/', '~1')}", value) for name, value in values.items()]
+    entries = [
+        {
+            "manager": manager,
+            "operation": "Update",
+            "apiVersion": api_version,
+            "fieldsType": "FieldsV1",
+            "fieldsV1": {"f:metadata": {marks.PLACEHOLDER: {}}},
+        }
+        for manager in edit.placeholders
+    ]
+    if entries and not meta.managed_fields:
+        additions.append(("managedFields", entries))
+    else:
+        additions += [("managedFields/-", entry) for entry in entries]
+    return [{"op": "add", "path": f"/metadata/{path}", "value": value} for path, value in additions]

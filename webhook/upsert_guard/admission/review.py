@@ -1,0 +1,115 @@
+"""Decodes an AdmissionReview. Only metadata is parsed, so an object's contents never become Python values."""
+
+from typing import Literal
+
+import msgspec
+
+from upsert_guard.policy.objects import CRD, NAMESPACE, Delete, Meta, Ref, User, Write
+
+# A review holds two objects of up to 3 MiB each, and their encoding.
+MAX_BYTES = 8 * 1024 * 1024
+
+
+class BadReviewError(Exception):
+    """The body is not an AdmissionReview that an API server would send."""
+
+
+class _Kind(msgspec.Struct):
+    kind: str
+    group: str = ""
+    version: str = ""
+
+
+class _Resource(msgspec.Struct):
+    resource: str = ""
+
+
+class _Options(msgspec.Struct, rename="camel"):
+    field_manager: str = ""
+
+
+class _Object(msgspec.Struct):
+    metadata: Meta = msgspec.field(default_factory=Meta)
+
+
+class _Request(msgspec.Struct, rename="camel"):
+    uid: str
+    kind: _Kind
+    operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
+    resource: _Resource = msgspec.field(default_factory=_Resource)
+    sub_resource: str = ""
+    name: str = ""
+    namespace: str = ""
+    user_info: User = msgspec.field(default_factory=User)
+    object: _Object | None = None
+    old_object: _Object | None = None
+    options: _Options | None = None
+    dry_run: bool | None = False
+
+
+class _Envelope(msgspec.Struct, rename="camel"):
+    api_version: Literal["admission.k8s.io/v1"]
+    kind: Literal["AdmissionReview"]
+    request: _Request
+
+
+class Review(msgspec.Struct):
+    uid: str
+    operation: str
+    # With the group, these two address the object in the API.
+    version: str
+    resource: str
+    # None for what the guard has no rule on: subresources and CONNECT.
+    action: Write | Delete | None
+    # For the delete of a CRD: the whole definition, which says where its objects are served.
+    definition: bytes = b""
+
+
+_decoder = msgspec.json.Decoder(_Envelope)
+
+
+def decode(body: bytes | bytearray) -> Review:
+    try:
+        request = _decoder.decode(body).request
+    except RecursionError:
+        raise BadReviewError("it is nested too deeply") from None
+    except UnicodeDecodeError:
+        raise BadReviewError("it is not UTF-8") from None
+    except msgspec.DecodeError as error:
+        raise BadReviewError(str(error)[:300]) from None
+    review = Review(request.uid, request.operation, request.kind.version, request.resource.resource, _action(request))
+    if isinstance(review.action, Delete) and review.action.ref.type == CRD:
+        review.definition = _old_object(body)
+    return review
+
+
+def _old_object(body: bytes | bytearray) -> bytes:
+    try:
+        request = msgspec.json.decode(body, type=dict[str, msgspec.Raw])["request"]
+        return bytes(msgspec.json.decode(request, type=dict[str, msgspec.Raw])["oldObject"])
+    except (ValueError, RecursionError):
+        raise BadReviewError("its keys are not UTF-8") from None
+
+
+def _action(request: _Request) -> Write | Delete | None:
+    if request.sub_resource or request.operation == "CONNECT":
+        return None
+    old = _metadata(request.old_object, "oldObject") if request.operation != "CREATE" else None
+    if old and request.operation == "DELETE":
+        return Delete(_ref(request, old), request.user_info, old, bool(request.dry_run))
+    new = _metadata(request.object, "object")
+    manager = request.options.field_manager if request.options else ""
+    return Write(_ref(request, old or new), request.user_info, manager, old, new, bool(request.dry_run))
+
+
+def _metadata(found: _Object | None, field: str) -> Meta:
+    if found is None:
+        raise BadReviewError(f"its operation needs `$.request.{field}`")
+    return found.metadata
+
+
+def _ref(request: _Request, meta: Meta) -> Ref:
+    group, kind = request.kind.group, request.kind.kind
+    # A collection delete has no request name, and a Namespace is given as its own namespace.
+    namespace = "" if (group, kind) == NAMESPACE else request.namespace or meta.namespace
+    return Ref(group, kind, namespace, meta.name or request.name)

@@ -1,0 +1,1 @@
+"""Every request to the Kubernetes API."""

@@ -1,0 +1,135 @@
+"""Raw requests to the API server. The kubernetes package supplies credentials and TLS; its models are too slow."""
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+import urllib3
+from kubernetes import config as kube
+from kubernetes.client import Configuration
+from kubernetes.client.rest import RESTClientObject
+
+from upsert_guard import __version__
+from upsert_guard.errors import GuardError
+
+T = TypeVar("T")
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
+PARALLEL_REQUESTS = 16
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_PAUSES = (0.05, 0.2, 0.5, 1.0)
+
+
+class ApiError(GuardError):
+    """`status` is the HTTP status, or 0 if no answer came."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"{status} {message}" if status else message)
+        self.status = status
+
+    @property
+    def transient(self) -> bool:
+        return self.status in (0, 429) or self.status >= 500
+
+
+class _Status(msgspec.Struct):
+    message: str = ""
+
+
+class Client:
+    def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
+        self.kubeconfig = kubeconfig
+        self._settings = Configuration()
+        try:
+            self.default_namespace = self._load(kubeconfig or os.environ.get("KUBECONFIG"), context)
+        except Exception as error:
+            # The loader raises whatever a broken file leads to, and YAML errors would quote credentials.
+            cause = error if isinstance(error, kube.ConfigException | OSError) else "it is not a valid kubeconfig"
+            source = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+            raise GuardError(f"cannot load the kubeconfig {source}: {cause}") from None
+        self._settings.connection_pool_maxsize = 2 * PARALLEL_REQUESTS
+        self._pool: urllib3.PoolManager = RESTClientObject(self._settings).pool_manager
+        self.host: str = self._settings.host.rstrip("/")
+        if not self._settings.verify_ssl:
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+
+    def _load(self, files: str | None, context: str | None) -> str:
+        home = Path.home() / ".kube/config"
+        if not files and not context and "KUBERNETES_SERVICE_HOST" in os.environ and not os.path.exists(home):
+            kube.load_incluster_config(client_configuration=self._settings)
+            return _POD_NAMESPACE.read_text().strip()
+        files = files or str(home)
+        kube.load_kube_config(files, context, client_configuration=self._settings, persist_config=False)
+        contexts = kube.kube_config.KubeConfigMerger(files).config
+        chosen = contexts["contexts"].get_with_name(context or contexts["current-context"])
+        return str(chosen["context"].safe_get("namespace") or "default")
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, object] | None = None,
+        content: str = JSON,
+        accept: str = JSON,
+        timeout: float = 30,
+    ) -> urllib3.BaseHTTPResponse:
+        headers = {"Accept": accept, "Content-Type": content, "User-Agent": f"upsert-guard/{__version__}"}
+        headers |= {each["key"]: each["value"] for each in self._settings.auth_settings().values() if each["value"]}
+        parameters = urlencode({key: value for key, value in (query or {}).items() if value})
+        try:
+            response = self._pool.request(
+                method,
+                f"{self.host}{path}?{parameters}",
+                body=None if body is None else msgspec.json.encode(body),
+                headers=headers,
+                timeout=urllib3.Timeout(total=max(timeout, 0.01)),
+                retries=False,
+            )
+        except urllib3.exceptions.ReadTimeoutError:
+            raise ApiError(0, f"the API server at {self.host} timed out") from None
+        except urllib3.exceptions.HTTPError as error:
+            raise ApiError(0, f"cannot reach the API server at {self.host}: {error.__cause__ or error}") from None
+        if response.status >= 300:
+            try:
+                message = msgspec.json.decode(response.data, type=_Status).message
+            except ValueError:
+                message = ""
+            raise ApiError(response.status, message or response.reason or "")
+        return response
+
+    def call(self, method: str, path: str, body: object = None, **options: Any) -> dict[str, Any]:
+        return _decode(self.send(method, path, body, **options).data, dict[str, Any])
+
+    def find(self, path: str, timeout: float = 30) -> dict[str, Any] | None:
+        try:
+            return self.call("GET", path, timeout=timeout)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def read(self, path: str, shape: type[T], deadline: float | None = None, **options: Any) -> T:
+        """A GET that retries a transient error. The deadline is on the monotonic clock."""
+        pauses = iter(_PAUSES)
+        while True:
+            left = deadline - time.monotonic() if deadline else 60
+            try:
+                return _decode(self.send("GET", path, timeout=left, **options).data, shape)
+            except ApiError as error:
+                pause = next(pauses, None)
+                if not error.transient or pause is None or (deadline and time.monotonic() + pause >= deadline):
+                    raise
+                time.sleep(pause)
+
+
+def _decode(data: bytes, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except (ValueError, RecursionError) as error:
+        raise ApiError(502, f"the answer could not be read: {error}") from None

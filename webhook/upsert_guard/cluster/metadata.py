@@ -1,0 +1,102 @@
+"""Reads and marks objects by their metadata alone, so that no Secret's contents ever arrive."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from upsert_guard.cluster.client import MERGE_PATCH, ApiError, Client
+from upsert_guard.cluster.discovery import NAMESPACES, Resource
+from upsert_guard.policy import marks
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import Key, Meta, Ref
+
+PAGE_SIZE = 500
+# Some aggregated APIs know no metadata-only form, hence the fallback.
+_ONE = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+_MANY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+
+
+class _Item(msgspec.Struct):
+    metadata: Meta
+
+
+class _Position(msgspec.Struct):
+    token: str = msgspec.field(default="", name="continue")
+
+
+class _Page(msgspec.Struct):
+    metadata: _Position = msgspec.field(default_factory=_Position)
+    items: list[_Item] | None = None
+
+
+def list_metadata(
+    client: Client,
+    resource: Resource,
+    namespace: str = "",
+    selector: str = "",
+    deadline: float | None = None,
+    name: str = "",
+) -> Iterator[Meta]:
+    token, fields = "", name and "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
+    while True:
+        query = {"limit": PAGE_SIZE, "labelSelector": selector, "fieldSelector": fields, "continue": token}
+        page = client.read(resource.path(namespace), _Page, deadline, query=query, accept=_MANY)
+        yield from (item.metadata for item in page.items or ())
+        if not (token := page.metadata.token):
+            return
+
+
+def get_metadata(client: Client, resource: Resource, ref: Ref) -> Meta | None:
+    try:
+        return client.read(resource.path(ref.namespace, ref.name), _Item, accept=_ONE).metadata
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        raise
+
+
+def write_marks(
+    client: Client,
+    resource: Resource,
+    ref: Ref,
+    values: Mapping[Key, str | None],
+    *,
+    metadata: Mapping[str, object],
+    dry_run: bool = False,
+    timeout: float = 30,
+) -> Meta:
+    """Sets marks, or removes those given as None. A uid or resourceVersion in `metadata` is a precondition."""
+    patch: dict[str, Any] = dict(metadata)
+    for key, value in values.items():
+        patch.setdefault(key.where, {})[key.name] = value
+    response = client.send(
+        "PATCH",
+        resource.path(ref.namespace, ref.name),
+        {"metadata": patch},
+        query={"fieldManager": marks.GUARD_MANAGER, "dryRun": dry_run and "All"},
+        content=MERGE_PATCH,
+        accept=_ONE,
+        timeout=timeout,
+    )
+    return msgspec.json.decode(response.data, type=_Item).metadata
+
+
+class Modes:
+    """The mode of each namespace, read once. One that cannot be seen has the cluster's."""
+
+    def __init__(self, client: Client, default: Mode) -> None:
+        self.client, self.default = client, default
+        self._known: dict[str, Mode] = {"": default}
+
+    def of(self, namespace: str) -> Mode:
+        if namespace not in self._known:
+            try:
+                meta = get_metadata(self.client, NAMESPACES, Ref("", "Namespace", "", namespace))
+            except ApiError as error:
+                if error.status != 403:
+                    raise
+                meta = None  # A pipeline's account may see only inside its namespace.
+            self._known[namespace] = marks.namespace_mode(meta, self.default) if meta else self.default
+        return self._known[namespace]

@@ -1,0 +1,1 @@
+"""The Kubernetes objects of an installation, built from the configuration."""

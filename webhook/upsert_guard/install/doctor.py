@@ -1,0 +1,144 @@
+"""Checks an installation from outside, with reads and dry runs only."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+from cryptography import x509
+
+from upsert_guard.cluster.client import ApiError, Client
+from upsert_guard.cluster.discovery import NAMESPACES, require_supported_server
+from upsert_guard.cluster.identity import may
+from upsert_guard.cluster.metadata import list_metadata
+from upsert_guard.cluster.registration import PATHS, Registration
+from upsert_guard.errors import GuardError
+from upsert_guard.install import probe, rbac
+from upsert_guard.install.webhooks import fingerprint
+from upsert_guard.names import NAME
+from upsert_guard.policy import marks
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import User
+from upsert_guard.policy.text import some
+
+_REAPPLY = "apply the output of `upsert-guard manifests` for the running configuration"
+# Kubernetes makes these, so no tool owns them, and a dry-run apply to one is a takeover.
+_SYSTEM_NAMESPACES = ("kube-node-lease", "kube-public", "default")
+
+
+class Check(msgspec.Struct):
+    check: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+def examine(client: Client, namespace: str) -> Iterator[Check]:
+    try:
+        yield Check("version", "ok", f"Kubernetes {require_supported_server(client)}")
+    except ApiError:
+        raise
+    except GuardError as error:
+        yield Check("version", "failed", str(error))
+        return
+    registration = Registration(client, timeout=30)
+    if missing := [kind for kind in PATHS if kind not in registration.configurations]:
+        yield Check("registered", "failed", f"there is no {' and no '.join(missing)} named {NAME}; {_REAPPLY}")
+        return
+    yield Check("registered", "ok", f"{len(registration.webhooks)} webhooks")
+
+    answer = client.send("POST", NAMESPACES.path(), probe.REQUEST, query={"dryRun": "All"})
+    identity = probe.read_identity(answer.headers.getlist("Warning"))
+    failure = _closed_webhook_failure(client)
+    yield _trusted(registration, failure)
+    if identity and not failure:
+        yield Check("reachable", "ok", f"version {identity.version} answers, in {identity.mode} mode")
+    else:
+        yield Check("reachable", "failed", failure or "the API server got no answer from the guard; look at its pods")
+    if identity:
+        current = identity.filter == fingerprint(registration.webhooks)
+        stale = f"the webhooks were made for another configuration or version; {_REAPPLY}"
+        yield (
+            Check("filter", "ok", "matches the running configuration") if current else Check("filter", "failed", stale)
+        )
+        yield _fires(client, identity)
+    yield from _permitted(client, identity.namespace if identity else namespace, not identity or identity.cascades)
+    yield from _mode_labels(client)
+
+
+def _closed_webhook_failure(client: Client) -> str:
+    """An open webhook fails in silence. A closed one makes the API server say why."""
+    try:
+        client.send("DELETE", NAMESPACES.path(name=_SYSTEM_NAMESPACES[0]), query={"dryRun": "All"})
+    except ApiError as error:
+        if "failed calling webhook" in str(error) and NAME in str(error):
+            return str(error)
+    return ""
+
+
+def _trusted(registration: Registration, failure: str) -> Check:
+    if "x509" in failure or "certificate" in failure:
+        return Check("trusted", "failed", "the API server rejects the serving certificate; caBundle must hold its CA")
+    expiries = []
+    for bundle in registration.bundles:
+        try:
+            expiries.append(max(each.not_valid_after_utc for each in x509.load_pem_x509_certificates(bundle)))
+        except ValueError:
+            return Check(
+                "trusted", "failed", "a webhook has no CA in caBundle; is the guard, or cert-manager, running?"
+            )
+    until = min(expiries, default=datetime.now(UTC))
+    return Check("trusted", "ok" if until > datetime.now(UTC) else "failed", f"the CA's validity ends {until:%Y-%m-%d}")
+
+
+def _fires(client: Client, identity: probe.Identity) -> Check:
+    if not identity.manager or identity.mode == Mode.OFF:
+        return Check("fires", "warning", "not tried: the cluster's mode is off, or no tool is configured")
+    for name in _SYSTEM_NAMESPACES:
+        manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+        query = {"dryRun": "All", "fieldManager": identity.manager}
+        try:
+            answer = client.send(
+                "PATCH", NAMESPACES.path(name=name), manifest, query=query, content="application/apply-patch+yaml"
+            )
+            caught = NAME in answer.headers.get("Warning", "") or marks.RECORD.name.encode() in answer.data
+        except ApiError as error:
+            if not (caught := "denied the request" in str(error) and NAME in str(error)):
+                return Check("fires", "failed", f"the dry run could not be made: {error}")
+        if caught:
+            return Check("fires", "ok", f"a dry-run takeover of the Namespace {name} was caught")
+    return Check("fires", "failed", "a dry-run takeover passed unnoticed; are you an exempt user?")
+
+
+def _permitted(client: Client, namespace: str, cascades: bool) -> Iterator[Check]:
+    groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{namespace}"]
+    account, complete = User(f"system:serviceaccount:{namespace}:{NAME}", groups), True
+    for role in (rbac.CORE, rbac.LEASE, rbac.CA, rbac.LIST, rbac.PATCH):
+        if role is rbac.CA and not _holds_ca_role(client, namespace):
+            continue
+        for grant in role.grants:
+            common = {"group": grant.group, "name": grant.name, "namespace": namespace if role.namespaced else ""}
+            denied = [
+                f"{verb} {'every kind' if resource == '*' else resource}"
+                for resource in grant.resources
+                for verb in grant.verbs
+                if not may(client, account, common | {"resource": resource, "verb": verb})
+            ]
+            if denied:
+                complete, optional = False, role is rbac.PATCH or (role is rbac.LIST and not cascades)
+                detail = f"it may not {', '.join(denied)} (role {role.name}), so {grant.loss}"
+                yield Check("permitted", "warning" if optional else "failed", detail)
+    if complete:
+        yield Check("permitted", "ok", f"{account.username} has every role")
+
+
+def _holds_ca_role(client: Client, namespace: str) -> bool:
+    """Other TLS sources leave this role out, and without it a self-managed guard is not reachable anyway."""
+    return bool(client.find(f"/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/roles/{rbac.CA.name}"))
+
+
+def _mode_labels(client: Client) -> Iterator[Check]:
+    selector = f"{marks.MODE.name},{marks.MODE.name} notin ({','.join(Mode)})"
+    if names := [meta.name for meta in list_metadata(client, NAMESPACES, selector=selector)]:
+        yield Check(
+            "labels", "warning", f"{marks.MODE.name} is none of {', '.join(Mode)}, and is ignored, on {some(names)}"
+        )

@@ -1,0 +1,52 @@
+"""A dry run by which `doctor` asks the running guard about itself, along the path that real reviews take."""
+
+import msgspec
+
+from upsert_guard import __version__
+from upsert_guard.config.schema import Config
+from upsert_guard.install.webhooks import expected_fingerprint
+from upsert_guard.names import NAME, Manifest
+from upsert_guard.policy import marks
+from upsert_guard.policy.objects import NAMESPACE, Write
+from upsert_guard.policy.scope import Policy
+
+_NAME = f"{NAME}-doctor"
+_PREFIX = f"{NAME} is running: "
+# The filter sends any create that carries the label, and this mode holds even where the cluster's is off.
+REQUEST: Manifest = {
+    "apiVersion": "v1",
+    "kind": "Namespace",
+    "metadata": {"name": _NAME, "labels": {marks.PROTECTED.name: "manual", marks.MODE.name: "enforce"}},
+}
+
+
+class Identity(msgspec.Struct):
+    version: str
+    mode: str
+    namespace: str
+    filter: str
+    cascades: bool
+    # A field manager that the guard judges, for a second probe. Empty if no tool is configured.
+    manager: str
+
+
+def is_probe(write: Write) -> bool:
+    return write.dry_run and write.old is None and write.ref.name == _NAME and write.ref.type == NAMESPACE
+
+
+def identity(config: Config, policy: Policy) -> str:
+    # A tool whose dry runs are only warned keeps the probe out of the refusal alerts.
+    tools = sorted(policy.tools, key=lambda tool: (tool.by_marker, not tool.warn_on_dry_run))
+    managers = (each.prefix + ("doctor" + each.suffix if each.wild else "") for tool in tools for each in tool.managers)
+    found = Identity(
+        __version__, config.mode, config.namespace, expected_fingerprint(policy), policy.cascades, next(managers, "")
+    )
+    return _PREFIX + msgspec.json.encode(found).decode()
+
+
+def read_identity(warnings: list[str]) -> Identity | None:
+    for warning in warnings:
+        if _PREFIX in warning:
+            text = warning.partition(_PREFIX)[2].removesuffix('"').replace('\\"', '"')
+            return msgspec.json.decode(text, type=Identity)
+    return None

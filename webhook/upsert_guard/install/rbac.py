@@ -1,0 +1,83 @@
+"""The guard's privileges, each with what is lost without it."""
+
+from dataclasses import dataclass
+
+from upsert_guard.config.schema import Config
+from upsert_guard.names import AUDIT_LEASE, CA_SECRET, NAME, Manifest, manifest
+
+_API = "rbac.authorization.k8s.io"
+
+
+@dataclass(frozen=True)
+class Grant:
+    group: str
+    resources: tuple[str, ...]
+    verbs: tuple[str, ...]
+    loss: str
+    name: str = ""
+
+    @property
+    def rule(self) -> Manifest:
+        named = {"resourceNames": [self.name]} if self.name else {}
+        return {"apiGroups": [self.group], "resources": list(self.resources), **named, "verbs": list(self.verbs)}
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    namespaced: bool
+    grants: tuple[Grant, ...]
+
+
+_NO_AUDIT = "the periodic audit does not run"
+_NO_CA = "self-managed certificates cannot be made or renewed"
+CORE = Role(
+    NAME,
+    False,
+    (
+        Grant("", ("namespaces",), ("get", "list"), "a CRD with namespaced objects cannot be checked before a delete"),
+        Grant("", ("events",), ("create",), "no Events are written"),
+        Grant(
+            "admissionregistration.k8s.io",
+            ("mutatingwebhookconfigurations", "validatingwebhookconfigurations"),
+            ("get", "patch"),
+            "caBundle is not kept up, and name-only objects older than the guard are refused",
+            NAME,
+        ),
+    ),
+)
+LEASE = Role(
+    NAME,
+    True,
+    (
+        Grant("coordination.k8s.io", ("leases",), ("create",), _NO_AUDIT),
+        Grant("coordination.k8s.io", ("leases",), ("get", "update"), _NO_AUDIT, AUDIT_LEASE),
+    ),
+)
+CA = Role(
+    CA_SECRET,
+    True,
+    (Grant("", ("secrets",), ("create",), _NO_CA), Grant("", ("secrets",), ("get", "update"), _NO_CA, CA_SECRET)),
+)
+_NO_LIST = (
+    "the periodic audit is incomplete, and deleting a Namespace or CRD is refused as unchecked "
+    "(with cascade.enabled: false it passes, protected objects and all)"
+)
+LIST = Role(f"{NAME}-list", False, (Grant("*", ("*",), ("list",), _NO_LIST),))
+_NO_PATCH = "a Helm takeover cannot be refused safely, so it is admitted as adopted, with a warning"
+PATCH = Role(f"{NAME}-patch", False, (Grant("*", ("*",), ("patch",), _NO_PATCH),))
+
+
+def objects(role: Role, namespace: str) -> list[Manifest]:
+    kind, where = ("Role", namespace) if role.namespaced else ("ClusterRole", "")
+    subject = {"kind": "ServiceAccount", "name": NAME, "namespace": namespace}
+    reference = {"apiGroup": _API, "kind": kind, "name": role.name}
+    return [
+        manifest(f"{_API}/v1", kind, role.name, where, rules=[grant.rule for grant in role.grants]),
+        manifest(f"{_API}/v1", f"{kind}Binding", role.name, where, roleRef=reference, subjects=[subject]),
+    ]
+
+
+def roles(config: Config, self_managed_tls: bool) -> list[Role]:
+    optional = ((CA, self_managed_tls), (LIST, config.roles.list), (PATCH, config.roles.patch))
+    return [CORE, LEASE, *(role for role, wanted in optional if wanted)]

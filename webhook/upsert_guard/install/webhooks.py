@@ -1,0 +1,134 @@
+"""The webhook configurations.
+
+The API server picks a webhook by the namespace's mode label, and the webhook's path tells the guard that mode. So the
+guard looks up no namespace, and a changed label takes effect with the failure policy that belongs to it.
+
+An ordinary write pays for each filter that it meets, so it meets only two: the recorder's, which is open and gives
+every answer, and a closed one behind it, which holds claims back when the recorder did not answer.
+"""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from upsert_guard.admission import cel
+from upsert_guard.admission.filters import Filters
+from upsert_guard.names import NAME, Manifest, manifest
+from upsert_guard.policy import marks
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.scope import Policy
+
+TIMEOUT_SECONDS = 5
+CASCADE_TIMEOUT_SECONDS = 10
+_NAME_LABEL = "kubernetes.io/metadata.name"
+_ACTIVE = (Mode.ENFORCE, Mode.WARN, Mode.AUDIT)
+_WRITES, _UPDATES, _DELETES = ["CREATE", "UPDATE"], ["UPDATE"], ["DELETE"]
+
+
+def _requirement(key: str, operator: str, values: Iterable[str]) -> Manifest:
+    return {"key": key, "operator": operator, "values": [str(value) for value in values]}
+
+
+def _hook(name: str, path: str, operations: list[str], condition: str, selector: list[Manifest] | None) -> Manifest:
+    """A webhook with no namespace selector is for cluster-scoped objects. Its `path` becomes the clientConfig."""
+    cascades = selector is None and operations == _DELETES
+    hook: Manifest = {
+        "name": f"{name}.upsert-guard.io",
+        "path": path,
+        "admissionReviewVersions": ["v1"],
+        "failurePolicy": "Fail" if name.endswith("-closed") else "Ignore",
+        "sideEffects": "NoneOnDryRun",
+        "timeoutSeconds": CASCADE_TIMEOUT_SECONDS if cascades else TIMEOUT_SECONDS,
+        "rules": [
+            {
+                "apiGroups": ["*"],
+                "apiVersions": ["*"],
+                "resources": ["*"],
+                "operations": list(operations),
+                "scope": "Cluster" if selector is None else "Namespaced",
+            }
+        ],
+        "matchConditions": [{"name": "needs-the-guard", "expression": condition}],
+    }
+    if selector is not None:
+        hook["namespaceSelector"] = {"matchExpressions": selector}
+        if operations == _DELETES:
+            hook["objectSelector"] = {"matchExpressions": [{"key": marks.PROTECTED.name, "operator": "Exists"}]}
+    return hook
+
+
+def plan(policy: Policy) -> dict[str, list[Manifest]]:
+    """The webhooks of each configuration, before it is known where the guard runs."""
+    filters = Filters(policy)
+    writes, closed_writes = filters.writes(), filters.closed_writes()
+    deletes, closed = filters.deletes(cluster_scoped=False), filters.closed_deletes()
+    judged = _requirement(_NAME_LABEL, "NotIn", policy.unjudged_namespaces)
+    mutating, validating = [], []
+
+    for label in (None, *_ACTIVE):
+        mode = label or policy.mode
+        if mode is Mode.OFF:
+            continue
+        suffix, route = (f"-{label}", f"/{label}") if label else ("", "")
+        chosen = _requirement(marks.MODE.name, "In", [label]) if label else _requirement(marks.MODE.name, "NotIn", Mode)
+        selector = [chosen, judged]
+        mutating.append(_hook(f"writes{suffix}", f"/mutate{route}", _WRITES, writes, selector))
+        path, left_open = f"/validate{route}", deletes
+        if mode is Mode.ENFORCE:
+            not_system = [*selector, _requirement(_NAME_LABEL, "NotIn", ["kube-system"])]
+            validating.append(_hook(f"claims{suffix}-closed", path, _UPDATES, closed_writes, not_system))
+            validating.append(_hook(f"deletes{suffix}-closed", path, _DELETES, cel.all_of(deletes, closed), selector))
+            left_open = cel.all_of(deletes, cel.negate(closed))
+        validating.append(_hook(f"deletes{suffix}", path, _DELETES, left_open, selector))
+
+    active, enforced = filters.cluster_scope(_ACTIVE), filters.cluster_scope((Mode.ENFORCE,))
+    deletes, closed = filters.deletes(cluster_scoped=True), cel.all_of(enforced, closed)
+    mutating.append(_hook("cluster-writes", "/mutate", _WRITES, cel.all_of(writes, active), None))
+    validating += [
+        _hook(
+            "cluster-claims-closed",
+            "/validate",
+            _UPDATES,
+            cel.all_of(closed_writes, enforced, filters.not_system),
+            None,
+        ),
+        _hook("cluster-deletes-closed", "/validate", _DELETES, cel.all_of(deletes, closed), None),
+        _hook("cluster-deletes", "/validate", _DELETES, cel.all_of(deletes, active, cel.negate(closed)), None),
+    ]
+    return {"MutatingWebhookConfiguration": mutating, "ValidatingWebhookConfiguration": validating}
+
+
+def configurations(policy: Policy, url: str = "", ca: bytes = b"") -> list[Manifest]:
+    """Without a URL, the webhooks point at the guard's Service."""
+    built = []
+    for kind, hooks in plan(policy).items():
+        for hook in hooks:
+            path = hook.pop("path")
+            service = {"name": NAME, "namespace": policy.namespace, "path": path, "port": 443}
+            hook["clientConfig"] = {"url": url.rstrip("/") + path} if url else {"service": service}
+            if ca:
+                hook["clientConfig"]["caBundle"] = base64.b64encode(ca).decode()
+        built.append(manifest("admissionregistration.k8s.io/v1", kind, NAME, webhooks=hooks))
+    return built
+
+
+def fingerprint(hooks: Iterable[Manifest]) -> str:
+    """A digest of what is sent and what fails closed. It ignores the selectors that managed clusters add."""
+
+    def essence(hook: Manifest) -> list[Any]:
+        requirements = [
+            each
+            for selector in ("namespaceSelector", "objectSelector")
+            for each in hook.get(selector, {}).get("matchExpressions", ())
+            if each["key"] == _NAME_LABEL or each["key"].startswith(marks.PREFIX)
+        ]
+        return [hook["name"], hook["failurePolicy"], hook.get("rules"), hook.get("matchConditions"), requirements]
+
+    ordered = [essence(hook) for hook in sorted(hooks, key=lambda hook: hook["name"])]
+    return hashlib.sha256(json.dumps(ordered, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def expected_fingerprint(policy: Policy) -> str:
+    return fingerprint(hook for hooks in plan(policy).values() for hook in hooks)
