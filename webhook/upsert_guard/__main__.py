@@ -1,0 +1,3 @@
+from upsert_guard.cli.main import main
+
+main()

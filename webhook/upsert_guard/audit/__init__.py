@@ -1,0 +1,1 @@
+"""The scan and the preflight, on the webhook's own policy."""

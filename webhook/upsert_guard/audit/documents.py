@@ -1,0 +1,149 @@
+"""Reads manifests as kubectl does. Errors give a place but never quote the input, which may hold Secrets."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from yaml.composer import Composer
+from yaml.constructor import SafeConstructor
+from yaml.cyaml import CParser  # type: ignore[attr-defined]
+from yaml.resolver import Resolver
+
+from upsert_guard.audit.sources import describe, read_text
+from upsert_guard.errors import GuardError
+from upsert_guard.policy.objects import CRD, Meta
+
+_EXTENSIONS = (".json", ".yaml", ".yml")
+# `helm template --include-crds` says in a comment which CRDs Helm installs without its marker.
+_FROM_CRDS_FOLDER = re.compile(r"^# Source: (\S+/)?(?<!templates/)crds/", re.MULTILINE)
+
+
+class Document(msgspec.Struct):
+    source: str
+    group: str
+    kind: str
+    meta: Meta
+    # The top-level fields besides metadata.
+    sections: list[str] = []
+    # For a CRD: the group and kind that it defines.
+    defines: tuple[str, str] | None = None
+    unmarked: bool = False
+
+
+class _Loader(Composer, CParser, SafeConstructor, Resolver):
+    """libyaml's parser for speed, under Python's composer, which deep nesting cannot crash."""
+
+    def __init__(self, text: str) -> None:
+        CParser.__init__(self, text)
+        Composer.__init__(self)
+        SafeConstructor.__init__(self)
+        Resolver.__init__(self)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        # YAML lets an anchor be defined again, as a template that repeats a block does. PyYAML does not.
+        if not self.check_event(yaml.AliasEvent):
+            self.anchors.pop(getattr(self.peek_event(), "anchor", None), None)
+        return super().compose_node(parent, index)
+
+
+# Only names and marks are read, and they are text whatever they look like.
+for _tag in ("binary", "bool", "float", "int", "timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)  # type: ignore[type-var]
+
+
+def read(paths: Iterable[str], recursive: bool = False) -> list[Document]:
+    paths = list(paths)
+    documents = [each for path in paths for file in _files(path, recursive) for each in _documents(file)]
+    if not documents:
+        # An empty pipe usually means that the command before it failed.
+        raise GuardError(f"no objects in {', '.join(describe(path) for path in paths)}")
+    return documents
+
+
+def _files(path: str, recursive: bool) -> list[str]:
+    if path == "-" or not Path(path).is_dir():
+        return [path]
+    found = Path(path).rglob("*") if recursive else Path(path).iterdir()
+    return sorted(str(each) for each in found if each.suffix.lower() in _EXTENSIONS and not each.is_dir())
+
+
+def _documents(path: str) -> Iterator[Document]:
+    text, number = read_text(path), 1
+    try:
+        for value, preamble in _json_values(text) or _yaml_values(text):
+            if value is not None:
+                yield from _objects(
+                    value, f"{describe(path)}, document {number}", bool(_FROM_CRDS_FOLDER.search(preamble))
+                )
+            number += 1
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = re.sub(r" ['\"].*", "", error.problem or "")
+        raise GuardError(f"{describe(path)}, document {number}{line}: not valid YAML or JSON: {problem}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        problem = "it is nested too deeply" if isinstance(error, RecursionError) else "it has a control character"
+        raise GuardError(f"{describe(path)}, document {number}: {problem}") from None
+
+
+def _json_values(text: str) -> list[tuple[Any, str]]:
+    """JSON objects one after another, or nothing if the text is not that."""
+    values, position, decoder, gap = [], 0, json.JSONDecoder(parse_int=str, parse_float=str), re.compile(r"\s*")
+    while (space := gap.match(text, position)) and space.end() < len(text):
+        try:
+            value, position = decoder.raw_decode(text, space.end())
+        except json.JSONDecodeError:
+            return []
+        values.append((value, ""))
+    return values
+
+
+def _yaml_values(text: str) -> Iterator[tuple[Any, str]]:
+    loader, lines, previous_end = _Loader(text), text.split("\n"), 0
+    while loader.check_node():
+        node: Any = loader.get_node()
+        yield loader.construct_document(node), "\n".join(lines[previous_end : node.start_mark.line])
+        previous_end = node.end_mark.line
+
+
+def _objects(value: Any, source: str, from_crds_folder: bool) -> Iterator[Document]:
+    if not isinstance(value, dict):
+        raise GuardError(f"{source}: not a Kubernetes object")
+    kind = value.get("kind")
+    if (
+        isinstance(kind, str)
+        and kind.endswith("List")
+        and isinstance(items := value.get("items", 0) or [], list)
+        and "items" in value
+    ):
+        # The items of a typed list, as the API returns it, leave out their kind.
+        implied = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
+        for index, item in enumerate(items, 1):
+            yield from _objects(implied | item if isinstance(item, dict) else item, f"{source}, item {index}", False)
+        return
+    for field in ("apiVersion", "kind"):
+        if not value.get(field) or not isinstance(value[field], str):
+            raise GuardError(f"{source}: {field} is missing")
+    given = value["metadata"] if isinstance(value.get("metadata"), dict) else {}
+    try:
+        meta = msgspec.convert(
+            {key: given[key] for key in ("name", "namespace", "labels", "annotations") if given.get(key)}, Meta
+        )
+    except msgspec.ValidationError as error:
+        raise GuardError(f"{source}: metadata is malformed: {error}") from None
+    if not meta.name and not given.get("generateName"):
+        raise GuardError(f"{source}: metadata.name is missing")
+    sections = [str(key) for key in value if key not in ("apiVersion", "kind", "metadata", "status")]
+    document = Document(source, value["apiVersion"].rpartition("/")[0], value["kind"], meta, sections)
+    if (document.group, document.kind) == CRD:
+        try:
+            document.defines, document.unmarked = (
+                (value["spec"]["group"], value["spec"]["names"]["kind"]),
+                from_crds_folder,
+            )
+        except (KeyError, TypeError):
+            raise GuardError(f"{source}: spec.group or spec.names.kind is missing") from None
+    yield document

@@ -1,0 +1,86 @@
+"""A scan's report as a table, as JSON or as one HTML page."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import msgspec
+
+from upsert_guard.audit.findings import MEANING, Finding, Item
+from upsert_guard.audit.scan import Report
+from upsert_guard.policy.ids import NOBODY, tool_of
+from upsert_guard.policy.text import plain
+
+# Pulumi has an owner per object, so beyond this many a tool's owners are shown as one line.
+_MOST_OWNERS_PER_TOOL = 20
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _owners(report: Report) -> list[tuple[str, int]]:
+    counts = Counter(row.owner for row in report.objects)
+    instances = Counter(tool_of(owner) for owner in counts)
+    shown: Counter[str] = Counter()
+    for owner, count in counts.items():
+        many = instances[tool_of(owner)]
+        shown[f"{tool_of(owner)} ({many} owners)" if many > _MOST_OWNERS_PER_TOOL else owner] += count
+    return sorted(shown.items(), key=lambda pair: (pair[0] == NOBODY, -pair[1], pair[0]))
+
+
+def _grouped(report: Report) -> list[tuple[Finding, list[Item]]]:
+    return [(finding, list(items)) for finding, items in groupby(report.findings, lambda item: item.finding)]
+
+
+def _summary(report: Report) -> str:
+    count = len(report.findings)
+    summary = f"{count or 'No'} finding{'' if count == 1 else 's'} in {len(report.objects):,} objects ({report.scope})."
+    return summary + (f" Incomplete: {len(report.unlisted)} kinds could not be listed." if report.unlisted else "")
+
+
+def as_text(report: Report, wide: bool) -> Iterator[str]:
+    if wide:
+        rows = [(plain(str(row.ref)), row.owner, row.protected) for row in report.objects]
+        yield table([("OBJECT", "OWNER", "PROTECTED"), *rows]) + "\n"
+    else:
+        yield table([("OWNER", "OBJECTS"), *((owner, str(count)) for owner, count in _owners(report))]) + "\n"
+    for finding, items in _grouped(report):
+        yield f"\n{finding} ({len(items)}): {MEANING[finding]}\n"
+        for item in items:
+            yield f"  {plain(str(item.ref))} (owner: {item.owner})\n"
+            yield f"    evidence: {item.evidence}\n    fix: {item.fix}\n"
+    if report.unlisted:
+        yield "\n" + table([("NOT LISTED", "WHY"), *sorted(report.unlisted.items())]) + "\n"
+    yield f"\n{_summary(report)}\n"
+
+
+def as_json(report: Report) -> Iterator[str]:
+    document = {
+        "server": report.server,
+        "scope": report.scope,
+        "time": report.time,
+        "complete": not report.unlisted,
+        "unlisted": report.unlisted,
+        "findings": report.findings,
+        "owners": Counter(row.owner for row in report.objects),
+        "objects": report.objects,
+    }
+    yield msgspec.json.encode(document).decode()
+    yield "\n"
+
+
+def as_html(report: Report) -> Iterator[str]:
+    import jinja2  # Only this format pays for the import.
+
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
+    owned = [row for row in report.objects if row.owner != NOBODY or row.protected]
+    return pages.get_template("report.html").generate(
+        report=report,
+        summary=_summary(report),
+        owners=_owners(report),
+        groups=_grouped(report),
+        meaning=MEANING,
+        owned=owned,
+    )

@@ -1,0 +1,113 @@
+"""Asks the policy what the webhook would answer, and changes nothing."""
+
+from collections.abc import Container
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import msgspec
+
+from upsert_guard.audit import simulate
+from upsert_guard.audit.documents import Document
+from upsert_guard.clock import timestamp
+from upsert_guard.cluster.cascade import Cascades
+from upsert_guard.cluster.client import ApiError, Client
+from upsert_guard.cluster.discovery import Discovery, Resource
+from upsert_guard.cluster.identity import whoami
+from upsert_guard.cluster.metadata import Modes, get_metadata
+from upsert_guard.cluster.registration import Registration
+from upsert_guard.config.compile import build_policy
+from upsert_guard.config.schema import Config
+from upsert_guard.errors import GuardError
+from upsert_guard.policy.builtin import HELM
+from upsert_guard.policy.deletes import Contents, judge_delete
+from upsert_guard.policy.ids import tool_of
+from upsert_guard.policy.objects import CRD, Delete, Key, Meta, Ref
+from upsert_guard.policy.text import defuse
+from upsert_guard.policy.verdict import Outcome, Verdict
+from upsert_guard.policy.writes import judge_write
+
+_HOOK = Key("annotations", "helm.sh/hook")
+_HOOK_POLICY = Key("annotations", "helm.sh/hook-delete-policy")
+_CASCADE_SECONDS = 60
+
+
+class Answer(msgspec.Struct):
+    outcome: Outcome
+    reason: str
+    message: str = ""
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> "Answer":
+        decision = verdict.decision
+        if not decision:
+            return cls(Outcome.ALLOWED, "not-guarded")
+        return cls(decision.outcome, decision.reason, defuse(decision.message))
+
+
+class Result(msgspec.Struct):
+    source: str
+    ref: Ref
+    answer: Answer
+
+
+class Preflight:
+    def __init__(self, client: Client, config: Config, discovery: Discovery) -> None:
+        self.client, self.discovery = client, discovery
+        self.policy, self.modes, self.user = build_policy(config), Modes(client, config.mode), whoami(client)
+        self.cascades = Cascades(client, config.cascade.ignore_groups, _CASCADE_SECONDS)
+
+    @cached_property
+    def _installed_at(self) -> str:
+        """With no guard to be seen, the answer is the one that a guard installed now would give."""
+        try:
+            return Registration(self.client).created or timestamp()
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return timestamp()
+
+    def apply(self, owner: str, ref: Ref, document: Document, live: Meta) -> Answer:
+        write = simulate.apply(self.policy.tools, owner, self.user, ref, document, live)
+        verdict = judge_write(self.policy, write, self.modes.of(ref.namespace), timestamp(), lambda: self._installed_at)
+        return Answer.of(verdict)
+
+    def delete(self, resource: Resource, ref: Ref, live: Meta) -> Answer:
+        def contents() -> Contents:
+            definition = self.client.send("GET", resource.path(name=ref.name)).data if ref.type == CRD else b""
+            return self.cascades.contents(ref, definition)
+
+        return Answer.of(
+            judge_delete(self.policy, Delete(ref, self.user, live), self.modes.of(ref.namespace), contents)
+        )
+
+    def check(
+        self, documents: list[Document], defined: Container[object], owner: str, namespace: str, deleting: bool
+    ) -> list[Result]:
+        """`defined` holds the groups and kinds whose CRD is in the input."""
+
+        def one(document: Document) -> Result:
+            try:
+                return self._check(document, (document.group, document.kind) in defined, owner, namespace, deleting)
+            except GuardError as error:
+                raise GuardError(f"{document.source}: {error}") from None
+
+        with ThreadPoolExecutor(8) as pool:
+            return list(pool.map(one, documents))
+
+    def _check(self, document: Document, defined: bool, owner: str, namespace: str, deleting: bool) -> Result:
+        meta, resource = document.meta, self.discovery.of_kind(document.group, document.kind)
+        if not resource and not defined:
+            raise GuardError(
+                f"the server has no kind {document.kind!r} in group {document.group!r}, and the input no CRD for it"
+            )
+        where = meta.namespace or namespace if not resource or resource.namespaced else ""
+        ref = Ref(document.group, document.kind, where, meta.name)
+        live = get_metadata(self.client, resource, ref) if resource and ref.name else None
+        if not resource or not live:
+            return Result(document.source, ref, Answer(Outcome.ALLOWED, "absent" if deleting else "new"))
+        if tool_of(owner) == HELM.name and meta.has(_HOOK):
+            # Helm gives a hook no marker, and by default deletes whatever has its name before it runs.
+            document.unmarked = True
+            deleting = deleting or "before-hook-creation" in (meta.get(_HOOK_POLICY) or "before-hook-creation")
+        answer = self.delete(resource, ref, live) if deleting else self.apply(owner, ref, document, live)
+        return Result(document.source, ref, answer)

@@ -1,0 +1,81 @@
+"""Reads every object's metadata, a page at a time, and keeps only a line for each."""
+
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+
+from upsert_guard.audit.findings import Finding, Item, examine
+from upsert_guard.audit.state import States
+from upsert_guard.clock import timestamp
+from upsert_guard.cluster.client import ApiError, Client
+from upsert_guard.cluster.discovery import NAMESPACES, Discovery, Resource
+from upsert_guard.cluster.metadata import list_metadata
+from upsert_guard.config.compile import build_policy
+from upsert_guard.config.schema import Config
+from upsert_guard.policy import marks
+from upsert_guard.policy.evidence import who_owns
+from upsert_guard.policy.ids import NOBODY
+from upsert_guard.policy.objects import Ref
+from upsert_guard.policy.text import plain
+
+
+class Row(msgspec.Struct, gc=False):
+    ref: Ref
+    owner: str
+    protected: str
+
+
+class Report(msgspec.Struct):
+    server: str
+    scope: str
+    time: str
+    objects: list[Row] = []
+    findings: list[Item] = []
+    # Each kind or group that could not be listed, and why.
+    unlisted: dict[str, str] = {}
+
+
+def scan(
+    client: Client,
+    config: Config,
+    namespace: str = "",
+    selector: str = "",
+    states: States | None = None,
+    progress: Callable[[int, int, int], None] = lambda kinds_done, kinds, objects: None,
+    parallel: int = 4,
+) -> Report:
+    """Scans one namespace, with its Namespace object, or else the whole cluster."""
+    policy, discovery = build_policy(config), Discovery(client, ignore_groups=config.cascade.ignore_groups)
+    kinds = [each for each in discovery.stored if not namespace or each.namespaced or str(each) == str(NAMESPACES)]
+    report = Report(client.host, f"namespace {namespace}" if namespace else "all namespaces", timestamp())
+    report.unlisted = dict.fromkeys(discovery.unavailable, "its API is unavailable")
+    done: list[Resource] = []
+
+    def scan_kind(resource: Resource) -> None:
+        try:
+            name = "" if resource.namespaced else namespace
+            for count, meta in enumerate(list_metadata(client, resource, namespace, selector, name=name), 1):
+                meta.namespace = sys.intern(meta.namespace)
+                ref = resource.ref(meta)
+                ownership = who_owns(policy.tools, ref, meta)
+                # A controller's child inherits its parent's marks, but no tool applies it.
+                owner = NOBODY if meta.owner_references and not ownership.managers else ownership.owner
+                report.objects.append(Row(ref, sys.intern(plain(owner)), marks.protection(ref, meta)))
+                if policy.judges(ref):
+                    report.findings += examine(policy.tools, ref, meta, ownership)
+                if states:
+                    report.findings += states.examine(ref, meta, ownership)
+                if count % 1000 == 0:
+                    progress(len(done), len(kinds), len(report.objects))
+        except ApiError as error:
+            report.unlisted[str(resource)] = plain(str(error))
+        done.append(resource)
+        progress(len(done), len(kinds), len(report.objects))
+
+    with ThreadPoolExecutor(parallel) as pool:
+        list(pool.map(scan_kind, kinds))
+    report.objects.sort(key=lambda row: row.ref)
+    report.findings.sort(key=lambda item: (list(Finding).index(item.finding), item.ref))
+    return report

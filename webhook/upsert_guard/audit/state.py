@@ -1,0 +1,132 @@
+"""Reads which objects a Terraform or Pulumi state points to. Nothing else of a state is kept: it holds secrets."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from upsert_guard.audit.findings import Finding, Item
+from upsert_guard.audit.sources import read_text
+from upsert_guard.errors import GuardError
+from upsert_guard.policy.builtin import PULUMI, TERRAFORM
+from upsert_guard.policy.evidence import Ownership
+from upsert_guard.policy.ids import tool_of
+from upsert_guard.policy.objects import Meta, Ref
+from upsert_guard.policy.text import plain, some, target
+
+# Terraform resources that change an object but never delete it, and the kind where the type implies one.
+_PATCHES = {"labels": "", "annotations": "", "env": "", "config_map_v1_data": "configmap", "secret_v1_data": "secret"}
+
+
+class Pointer(msgspec.Struct, frozen=True):
+    address: str
+    # None where the state does not say.
+    group: str | None
+    kind: str
+    namespace: str
+    name: str
+    owns: bool = True
+
+
+def _group(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def _terraform_resource(address: str, kind: str, values: dict[str, Any]) -> Iterator[Pointer]:
+    if kind == "kubernetes_manifest":
+        obj = values.get("object") or values["manifest"]
+        obj = obj["value"] if obj.keys() == {"value", "type"} else obj  # A state file wraps dynamic values.
+        meta = obj["metadata"]
+        yield Pointer(address, _group(obj["apiVersion"]), obj["kind"], meta.get("namespace") or "", meta["name"])
+    elif kind == "kubectl_manifest":
+        yield Pointer(
+            address, _group(values["api_version"]), values["kind"], values.get("namespace") or "", values["name"]
+        )
+    elif kind.startswith("kubernetes_") and values.get("metadata"):
+        short, meta = kind.removeprefix("kubernetes_"), values["metadata"][0]
+        typed = re.sub(r"^default_|_v\d\w*$|_", "", short)
+        named = _PATCHES[short] or values["kind"] if short in _PATCHES else typed
+        yield Pointer(address, None, named, meta.get("namespace") or "", meta["name"], owns=short not in _PATCHES)
+
+
+def _terraform_module(module: dict[str, Any]) -> Iterator[Pointer]:
+    for each in module.get("resources", ()):
+        if each["mode"] == "managed":
+            yield from _terraform_resource(each["address"], each["type"], each.get("values") or {})
+    for child in module.get("child_modules", ()):
+        yield from _terraform_module(child)
+
+
+def _terraform_file(state: dict[str, Any]) -> Iterator[Pointer]:
+    for each in state["resources"]:
+        for instance in each["instances"] if each["mode"] == "managed" else ():
+            index = f"[{json.dumps(instance['index_key'])}]" if "index_key" in instance else ""
+            address = ".".join(filter(None, (each.get("module"), each["type"], each["name"]))) + index
+            yield from _terraform_resource(address, each["type"], instance["attributes"])
+
+
+def _pulumi(deployment: dict[str, Any]) -> Iterator[Pointer]:
+    for each in deployment.get("resources") or ():
+        package, _, rest = each["type"].partition(":")
+        if package == "kubernetes" and each.get("id"):
+            api_version, _, kind = rest.rpartition(":")
+            namespace, _, name = each["id"].rpartition("/")
+            group = _group(api_version)
+            owns = not kind.endswith("Patch") and not each.get("external")
+            yield Pointer(
+                each["urn"], "" if group == "core" else group, kind.removesuffix("Patch"), namespace, name, owns
+            )
+
+
+def _parse(state: dict[str, Any]) -> tuple[str, Iterable[Pointer]]:
+    if "deployment" in state or "checkpoint" in state:
+        return PULUMI.name, _pulumi(state.get("deployment") or state.get("checkpoint", {}).get("latest") or {})
+    if "format_version" in state:
+        return TERRAFORM.name, _terraform_module(
+            state.get("prior_state", state).get("values", {}).get("root_module", {})
+        )
+    if state["version"] != 4:
+        raise KeyError("version")
+    return TERRAFORM.name, _terraform_file(state)
+
+
+class States:
+    def __init__(self, paths: Iterable[str]) -> None:
+        self.tools: set[str] = set()
+        self._pointers: dict[tuple[str, str], list[Pointer]] = defaultdict(list)
+        for path in dict.fromkeys(paths):
+            try:
+                tool, pointers = _parse(json.loads(read_text(path)))
+                for each in pointers:
+                    found = msgspec.structs.replace(each, address=f"{each.address} in {path}")
+                    self._pointers[each.kind.lower(), each.name].append(found)
+            except json.JSONDecodeError as error:
+                raise GuardError(f"{path} is not JSON: {error.msg} at line {error.lineno}") from None
+            except (LookupError, TypeError, AttributeError, RecursionError):
+                raise GuardError(
+                    f"{path} is not the output of `terraform show -json` or `pulumi stack export`, "
+                    "nor an unencrypted version 4 Terraform state"
+                ) from None
+            self.tools.add(tool)
+
+    def examine(self, ref: Ref, meta: Meta, ownership: Ownership) -> Iterator[Item]:
+        pointers = [
+            each
+            for each in self._pointers.get((ref.kind.lower(), ref.name), ())
+            if each.group in (None, ref.group) and (not ref.namespace or (each.namespace or "default") == ref.namespace)
+        ]
+        owner = plain(ownership.owner)
+        if len(owning := [each.address for each in pointers if each.owns]) > 1:
+            forget = "terraform state rm ADDRESS" if TERRAFORM.name in self.tools else "pulumi state delete URN"
+            yield Item(Finding.IN_TWO_STATES, ref, owner, f"it is listed as {some(owning)}", forget)
+        # A controller's child inherits the annotation, but was never the tool's.
+        inherited = meta.owner_references and not ownership.holders
+        if not pointers and tool_of(ownership.owner) in self.tools and not inherited and not meta.deletion_timestamp:
+            sign = next(
+                (each.describe() for each in ownership.holders if each.id == ownership.owner), "the owner annotation"
+            )
+            evidence = f"it has {plain(sign)}, and no given state lists it"
+            yield Item(Finding.ORPHAN, ref, owner, evidence, f"kubectl delete {target(ref)}")

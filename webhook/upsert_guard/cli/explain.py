@@ -1,0 +1,77 @@
+"""`explain`."""
+
+from typing import Any
+
+import msgspec
+
+from upsert_guard.audit.documents import Document
+from upsert_guard.audit.formats import table
+from upsert_guard.audit.preflight import Answer, Preflight
+from upsert_guard.audit.simulate import new_instance, tool_for
+from upsert_guard.cli.targets import Targets
+from upsert_guard.cluster.discovery import Resource
+from upsert_guard.errors import GuardError
+from upsert_guard.policy import marks
+from upsert_guard.policy.evidence import who_owns
+from upsert_guard.policy.objects import NAMESPACE, Meta, Ref
+from upsert_guard.policy.text import plain
+
+
+class Explanation(msgspec.Struct):
+    ref: Ref
+    owner: str
+    evidence: list[str]
+    managers: list[str]
+    protected: str
+    adopted: marks.Record | None
+    mode: str
+    apply: dict[str, Answer]
+    delete: Answer
+
+
+def _explain(preflight: Preflight, asked: str | None, resource: Resource, ref: Ref, meta: Meta) -> Explanation:
+    tools = preflight.policy.tools
+    ownership = who_owns(tools, ref, meta)
+    evidence = [f"{ownership.annotation}, by the annotation {marks.OWNER.name}"] if ownership.annotation else []
+    evidence += dict.fromkeys(f"{holder.id}, by {holder.describe()}" for holder in ownership.holders)
+    manifest, answers = Document("", ref.group, ref.kind, Meta(ref.name), ["spec"]), {}
+    for applier in [asked] if asked else dict.fromkeys([ownership.owner, *(new_instance(tool) for tool in tools)]):
+        try:
+            tool_for(tools, applier)
+        except GuardError:
+            continue  # Nobody, or an annotation that names no tool.
+        answers[applier] = preflight.apply(applier, ref, manifest, meta)
+    mode = preflight.modes.of(ref.name if ref.type == NAMESPACE else ref.namespace)
+    managers = list(dict.fromkeys(entry.manager for entry in meta.entries))
+    protected, delete = marks.protection(ref, meta), preflight.delete(resource, ref, meta)
+    return Explanation(ref, ownership.owner, evidence, managers, protected, ownership.record, mode, answers, delete)
+
+
+def _as_text(found: Explanation, with_messages: bool) -> str:
+    record = found.adopted
+    rows = [
+        ("Object:", str(found.ref)),
+        ("Owner:", found.owner),
+        *(("Evidence:", each) for each in found.evidence or ["no annotation, marker or manager of a configured tool"]),
+        ("Managers:", ", ".join(found.managers) or "none"),
+        ("Protected:", found.protected or "no"),
+        *([("Adopted:", f"from {record.source} at {record.at} ({record.how}, by {record.by})")] if record else []),
+        ("Mode:", found.mode),
+        *((f"Apply by {owner}:", f"{answer.outcome} ({answer.reason})") for owner, answer in found.apply.items()),
+        ("Delete:", f"{found.delete.outcome} ({found.delete.reason})"),
+    ]
+    answers = [*(found.apply.values() if with_messages else ()), found.delete]
+    messages = (f"\n\n{answer.message}" for answer in answers if answer.message)
+    return table([(plain(label), plain(value)) for label, value in rows]) + "".join(messages)
+
+
+def explain(owner: str | None, **options: Any) -> int:
+    targets = Targets.of(options)
+    session = targets.session
+    if owner:
+        tool_for(session.policy.tools, owner)
+    preflight = Preflight(session.client, session.config, session.discovery)
+    found = targets.each(lambda resource, ref, meta: _explain(preflight, owner, resource, ref, meta))
+    if found or session.output == "json":
+        session.show(found, "\n\n".join(_as_text(each, bool(owner)) for each in found))
+    return 2 if targets.failed else 0

@@ -1,0 +1,67 @@
+"""What every command that talks to a cluster needs."""
+
+import os
+from functools import cached_property
+
+import click
+import msgspec
+
+from upsert_guard.cluster.client import ApiError, Client
+from upsert_guard.cluster.discovery import Discovery, require_supported_server
+from upsert_guard.cluster.registration import Registration
+from upsert_guard.config.compile import build_policy
+from upsert_guard.config.load import load, parse
+from upsert_guard.config.schema import Config
+from upsert_guard.names import NAME
+from upsert_guard.policy.scope import Policy
+
+
+class Session:
+    def __init__(
+        self, config: str | None, kubeconfig: str | None, context: str | None, namespace: str | None, output: str
+    ) -> None:
+        self.local, self._given = load(config, os.environ), config is not None
+        self.client = Client(kubeconfig, context)
+        self.chosen_namespace, self.output = namespace, output
+        self.namespace = namespace or self.client.default_namespace
+
+    @cached_property
+    def guard_namespace(self) -> str:
+        try:
+            return Registration(self.client).namespace or self.local.namespace
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return self.local.namespace
+
+    @cached_property
+    def config(self) -> Config:
+        """The installed guard's own, where the caller may read it, so that both give the same answers."""
+        if self._given:
+            return self.local
+        namespace = self.guard_namespace
+        try:
+            found = self.client.find(f"/api/v1/namespaces/{namespace}/configmaps/{NAME}") or {}
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            click.echo(
+                f"note: you may not read the ConfigMap {namespace}/{NAME}, so defaults apply; see --config", err=True
+            )
+            found = {}
+        text = found.get("data", {}).get("config.yaml", "")
+        return parse(
+            text.encode(), f"ConfigMap {namespace}/{NAME}", {"UPSERT_GUARD_NAMESPACE": namespace, **os.environ}
+        )
+
+    @cached_property
+    def policy(self) -> Policy:
+        return build_policy(self.config)
+
+    @cached_property
+    def discovery(self) -> Discovery:
+        require_supported_server(self.client)
+        return Discovery(self.client, ignore_groups=self.config.cascade.ignore_groups)
+
+    def show(self, data: object, text: str) -> None:
+        click.echo(msgspec.json.format(msgspec.json.encode(data)).decode() if self.output == "json" else text)

@@ -1,0 +1,1 @@
+"""The webhook process: HTTP, metrics, the decision log and background work."""

@@ -1,0 +1,107 @@
+"""The metrics. No label can grow without bound."""
+
+import itertools
+import threading
+from collections.abc import Iterator
+
+import prometheus_client
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+
+from upsert_guard import __version__
+from upsert_guard.policy.ids import NOBODY
+from upsert_guard.policy.objects import Ref
+from upsert_guard.policy.scope import Policy
+from upsert_guard.policy.verdict import Decision, Outcome, Rule
+from upsert_guard.tls.serving import Serving
+
+MAX_TARGETS = 200
+OTHER = "(other)"
+ERRORS = ("audit", "bad_request", "cascade", "events", "internal", "marking", "registration", "tls")
+EXEMPTIONS = ("allow-delete", "controller", "exempt", "terminating")
+CHANGES = ("adopted", "contested", "owner", "released", "restored")
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+
+
+class _Expiry:
+    def __init__(self, serving: Serving) -> None:
+        self.serving = serving
+
+    def collect(self) -> Iterator[Metric]:
+        name = "upsert_guard_certificate_expiry_timestamp_seconds"
+        family = GaugeMetricFamily(name, "When a certificate in use expires.", labels=["certificate"])
+        for certificate, expires in self.serving.expiry.copy().items():
+            family.add_metric([certificate], expires.timestamp())
+        yield family
+
+
+class Metrics:
+    def __init__(self, policy: Policy, serving: Serving) -> None:
+        prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        registry.register(_Expiry(serving))
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(name, text, labels, namespace="upsert_guard", registry=registry)
+
+        def gauge(name: str, text: str, *labels: str) -> Gauge:
+            return Gauge(name, text, labels, namespace="upsert_guard", registry=registry)
+
+        def at_zero(name: str, text: str, label: str, values: tuple[str, ...]) -> dict[str, Counter]:
+            # A counter that first appears at 1 shows no increase, and its alert would miss the first event.
+            family = counter(name, text, label)
+            return {value: family.labels(value) for value in values}
+
+        decisions = counter(
+            "decisions_total", "Decisions on claims and guarded deletes.", "rule", "outcome", "tool", "dry_run"
+        )
+        tools = [*(tool.name for tool in policy.tools), NOBODY]
+        self._decisions = {
+            (rule, outcome, tool, dry_run): decisions.labels(rule, outcome, tool, str(dry_run).lower())
+            for rule, outcome, tool, dry_run in itertools.product(Rule, Outcome, tools, (False, True))
+        }
+        self._errors = at_zero("errors_total", "Failures, by the work that failed.", "task", ERRORS)
+        self._exemptions = at_zero("exemptions_total", "Requests let past a rule.", "reason", EXEMPTIONS)
+        self._changes = at_zero("marks_total", "Changes to objects' marks.", "change", CHANGES)
+        self.events_dropped = counter("events_dropped_total", "Events left out by the rate limit.")
+        self._fired = counter("fired_total", "Denied, warned and audited requests, by place.", "namespace", "kind")
+        self._targets: dict[tuple[str, str], Counter] = {}
+        self._targets_lock = threading.Lock()
+        self._elsewhere = self._fired.labels(OTHER, OTHER)
+        self.latency = Histogram(
+            "upsert_guard_review_duration_seconds",
+            "Time to answer a review.",
+            ["hook"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        gauge("build_info", "The running version and the cluster's mode.", "version", "mode").labels(
+            __version__, policy.mode
+        ).set(1)
+        self.findings = gauge("audit_findings", "Findings of the latest audit.", "finding")
+        self.audit_gaps = gauge("audit_unlisted_kinds", "Kinds that the latest audit could not list.")
+        self.audit_completed = gauge("audit_last_complete_timestamp_seconds", "When an audit last listed every kind.")
+        self.audit_interval = gauge("audit_interval_seconds", "Time between audits, or 0 if they are off.")
+
+    def error(self, task: str) -> None:
+        self._errors[task].inc()
+
+    def change(self, change: str) -> None:
+        self._changes[change].inc()
+
+    def decision(self, decision: Decision, ref: Ref, dry_run: bool) -> None:
+        self._decisions[decision.rule, decision.outcome, decision.tool, dry_run].inc()
+        if decision.outcome is not Outcome.ALLOWED:
+            self._target(ref.namespace, ref.kind).inc()
+        elif decision.reason in self._exemptions and not dry_run:
+            self._exemptions[decision.reason].inc()
+
+    def _target(self, namespace: str, kind: str) -> Counter:
+        key = namespace[:63], kind[:63]
+        if known := self._targets.get(key):
+            return known
+        with self._targets_lock:
+            if len(self._targets) >= MAX_TARGETS:
+                return self._elsewhere
+            return self._targets.setdefault(key, self._fired.labels(*key))

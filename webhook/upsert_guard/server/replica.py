@@ -1,0 +1,56 @@
+"""Puts one replica together."""
+
+from upsert_guard import __version__
+from upsert_guard.cluster.client import Client
+from upsert_guard.config.compile import build_policy
+from upsert_guard.config.schema import Config
+from upsert_guard.server import app, log
+from upsert_guard.server.background import Background
+from upsert_guard.server.events import Events
+from upsert_guard.server.judge import Judge
+from upsert_guard.server.metrics import Metrics
+from upsert_guard.server.periodic_audit import PeriodicAudit
+from upsert_guard.server.report import Reporter
+from upsert_guard.tls.files import FromFiles
+from upsert_guard.tls.managed import SelfManaged
+from upsert_guard.tls.serving import Serving
+
+
+class Replica:
+    def __init__(self, config: Config, client: Client, tls_files: tuple[str, str] | None) -> None:
+        self.config, self.client, self.tls_files = config, client, tls_files
+        self.stopping = False
+        self.serving = Serving()
+        policy = build_policy(config)
+        self.metrics = Metrics(policy, self.serving)
+        self.background = Background(self.metrics)
+        self.audit = PeriodicAudit(client, config, self.metrics)
+        events = Events(client, self.background, self.metrics) if config.events else None
+        judge = Judge(config, policy, client, Reporter(self.metrics, events), self.background)
+        self.admission_app = app.admission(judge, self.metrics)
+        self.probe_app = app.probes(self.metrics, self.unready)
+
+    def __call__(self) -> None:
+        """gunicorn wants a callable. The worker picks one of the two applications by port."""
+
+    def unready(self) -> str:
+        """Readiness never depends on the API server: its trouble would take every replica out at once."""
+        return "stopping" if self.stopping else "" if self.serving.context else "no serving certificate yet"
+
+    def start(self) -> None:
+        tls, every = self.config.tls, self.background.every
+        seconds = tls.check_interval.total_seconds()
+        if self.tls_files:
+            files = FromFiles(self.serving, *self.tls_files)
+            every(lambda: min(seconds, 1), "tls", files.reload)
+            if tls.ca_file:
+                every(lambda: seconds, "tls", lambda: files.publish(self.client, tls.ca_file))
+        else:
+            managed = SelfManaged(self.serving, self.client, self.config)
+            every(lambda: seconds if self.serving.context else min(seconds, 1), "tls", managed.tick)
+        if self.config.audit.enabled:
+            every(lambda: self.audit.tick_seconds, "audit", self.audit.tick, wait_first=True)
+        log.write("info", "started", version=__version__, mode=self.config.mode)
+
+    def stop(self) -> None:
+        self.audit.stop()

@@ -1,0 +1,70 @@
+"""Makes each decision known: a counter, a log line and, where people would look for one, an Event."""
+
+from upsert_guard.admission.review import Review
+from upsert_guard.policy import marks
+from upsert_guard.policy.objects import Delete, Write
+from upsert_guard.policy.text import plain
+from upsert_guard.policy.verdict import Outcome, Rule, Verdict
+from upsert_guard.server import log
+from upsert_guard.server.events import Events
+from upsert_guard.server.metrics import Metrics
+
+
+class Reporter:
+    def __init__(self, metrics: Metrics, events: Events | None) -> None:
+        self.metrics, self.events = metrics, events
+
+    def report(self, review: Review, action: Write | Delete, verdict: Verdict) -> None:
+        decision, ref = verdict.decision, action.ref
+        if not decision and (not verdict.changes or action.dry_run):
+            return
+        fields: dict[str, object] = {
+            "uid": plain(review.uid),
+            "operation": review.operation,
+            "group": plain(ref.group),
+            "kind": plain(ref.kind),
+            "namespace": plain(ref.namespace),
+            "name": plain(ref.name),
+            "user": plain(action.user.username),
+            "dry_run": action.dry_run,
+            "marks": verdict.changes,
+        }
+        if decision:
+            self.metrics.decision(decision, ref, action.dry_run)
+            fields["rule"], fields["outcome"], fields["reason"] = decision.rule, decision.outcome, decision.reason
+            fields["tool"], fields["owner"] = decision.tool, plain(decision.owner)
+            fields["claimant"] = plain(decision.claimant)
+            if decision.reason == "allow-delete" and action.old:
+                fields["allow_delete"] = plain(action.old.get(marks.ALLOW_DELETE))
+        log.write("warning" if verdict.denied else "info", "decision" if decision else "marks", **fields)
+        if action.dry_run:
+            return
+        for change in verdict.changes:
+            self.metrics.change(change)
+        if self.events and action.old and (event := _event(action, verdict)):
+            self.events.emit(review, ref, action.old.uid, *event)
+
+
+def _event(action: Write | Delete, verdict: Verdict) -> tuple[str, str, str] | None:
+    """The reason, type and message."""
+    decision, user = verdict.decision, plain(action.user.username)
+    if decision and decision.outcome is not Outcome.ALLOWED:
+        if decision.rule is Rule.ADOPTION:
+            reason = (
+                "AdoptionRefused" if verdict.denied else "Contested" if "contested" in verdict.changes else "Adopted"
+            )
+        else:
+            reason = "DeletionRefused" if verdict.denied else "ProtectionOverridden"
+        return reason, "Warning", decision.message
+    if "adopted" in verdict.changes:
+        owner = verdict.edit.marks.get(marks.OWNER) or (
+            action.new.get(marks.OWNER) if isinstance(action, Write) else ""
+        )
+        return "Adopted", "Normal", f"Adopted by {plain(owner)} with consent, and protected from deletion ({user})."
+    if "released" in verdict.changes:
+        return "Released", "Normal", f"{user} lifted the protection."
+    if decision and action.old and decision.reason == "allow-delete":
+        return "ProtectionOverridden", "Warning", f"{user} deleted it: {plain(action.old.get(marks.ALLOW_DELETE))}"
+    if decision and decision.reason == "exempt":
+        return "ProtectionOverridden", "Warning", f"{user} is exempt, so the {decision.rule} was not judged."
+    return None

@@ -1,0 +1,34 @@
+"""The certificate that new connections get."""
+
+import ssl
+import tempfile
+from datetime import datetime
+
+from upsert_guard.errors import GuardError
+from upsert_guard.tls.issue import parse
+
+
+class Serving:
+    """The context is built once per certificate and swapped whole, so a renewal needs no restart."""
+
+    def __init__(self) -> None:
+        self.context: ssl.SSLContext | None = None
+        self.expiry: dict[str, datetime] = {}
+
+    def use(self, chain: bytes, key: bytes) -> None:
+        certificates = parse(chain)
+        if not certificates:
+            raise GuardError("the certificate is not PEM")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.minimum_version = ssl.TLSVersion.TLSv1_2
+        context.set_alpn_protocols(["http/1.1"])
+        # The ssl module reads keys only from files.
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(key + b"\n" + chain)
+            file.flush()
+            try:
+                context.load_cert_chain(file.name, password="")
+            except ssl.SSLError:
+                raise GuardError("the key is not the certificate's unencrypted PEM key") from None
+        self.context = context
+        self.expiry["serving"] = certificates[0].not_valid_after_utc
