@@ -1,0 +1,104 @@
+import itertools
+import json
+
+import pytest
+
+from harness.control_plane import ControlPlane
+from harness.guard import Guard
+from harness.objects import config_map, namespace
+from harness.replay import Pulumi
+
+_numbers = itertools.count()
+CONFIG = {
+    "tools": {
+        "deployer": {"managers": ["deployer", "deployer-*"]},
+        "kapp": {"managers": ["kapp"], "instanceLabels": ["kapp.k14s.io/app"]},
+    },
+    "exempt": {"users": ["break-glass"], "groups": ["oncall-*"]},
+}
+
+
+@pytest.fixture(scope="session")
+def plane():
+    with ControlPlane() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def guard(plane):
+    """The guard that most tests share. They keep apart by namespace."""
+    with Guard(plane, CONFIG) as started:
+        yield started
+        assert started.metric("errors_total", task="internal") == 0
+        api_metrics = plane.api.raw("GET", "/metrics").data.decode()
+        assert "apiserver_admission_match_condition_evaluation_errors_total{" not in api_metrics
+
+
+@pytest.fixture(scope="session")
+def spare():
+    """A second control plane, for tests that install a guard of their own."""
+    with ControlPlane() as started:
+        yield started
+
+
+@pytest.fixture
+def api(guard):
+    return guard.plane.api
+
+
+def _new_namespace(api):
+    name = f"test-{next(_numbers)}"
+    api.create(namespace(name)).must()
+    return name
+
+
+@pytest.fixture
+def ns(api):
+    return _new_namespace(api)
+
+
+@pytest.fixture
+def spare_ns(spare):
+    return _new_namespace(spare.api)
+
+
+@pytest.fixture
+def foreign(api, ns):
+    """An object that someone made by hand."""
+    obj = config_map(ns, a="1")
+    api.create(obj).must()
+    return obj
+
+
+@pytest.fixture
+def adopted(api, foreign):
+    api.annotate(foreign, {"upsert-guard.io/owner": "pulumi"}).must()
+    Pulumi(api, "aaaa").upsert(foreign).must()
+    return foreign
+
+
+@pytest.fixture
+def attempt(guard):
+    """Syncs a manifest with a tool, having first asked `check`, and asserts that the two agree."""
+
+    def both(tool, manifest, write=None):
+        options = ["--owner", tool.id, "--config", guard.config, "-o", "json"]
+        predicted = guard.cli("check", "-f", "-", *options, stdin=json.dumps(manifest), check=False)
+        reply = (write or tool.sync)(manifest)
+        assert (predicted.returncode, reply.ok or reply.refused) == (int(reply.refused), True), (predicted, reply)
+        return reply
+
+    return both
+
+
+@pytest.fixture
+def attempt_delete(guard):
+    """Deletes an object, having first asked `check --delete`, and asserts that the two agree."""
+
+    def both(obj):
+        predicted = guard.cli("check", "-f", "-", "--owner", "pulumi", "--delete", stdin=json.dumps(obj), check=False)
+        reply = guard.plane.api.delete(obj)
+        assert (predicted.returncode, reply.ok or reply.refused) == (int(reply.refused), True), (predicted, reply)
+        return reply
+
+    return both

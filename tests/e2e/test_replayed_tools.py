@@ -1,0 +1,260 @@
+"""Pulumi, Flux, Argo CD, Crossplane and Velero: their request sequences, replayed on the real API server."""
+
+import pytest
+
+from harness.objects import (
+    ADOPT_FROM,
+    ALLOW_DELETE,
+    INTENT,
+    OWNER,
+    config_map,
+    crd,
+    custom,
+    establish,
+    having,
+    marks,
+    namespace,
+)
+from harness.replay import Argo, Crossplane, Flux, Plain, Pulumi, velero_restore
+
+gitops = pytest.mark.parametrize("tool", [Flux, Argo])
+pulumi_versions = pytest.mark.parametrize("create", [Pulumi.upsert, Pulumi.post], ids=["before-4.29", "from-4.29"])
+
+
+def quiet(reply):
+    return reply.ok and not reply.warnings and "protected" not in marks(reply.body)
+
+
+@pulumi_versions
+@pytest.mark.parametrize("data", [{}, {"a": "1"}])
+def test_pulumi_creates_updates_and_deletes_its_own(api, ns, create, data):
+    resource = Pulumi(api, "aaaa")
+    assert quiet(create(resource, config_map(ns, **data)))
+    assert resource.preview(config_map(ns, a="2")).ok
+    for value in "23":
+        assert quiet(resource.update(config_map(ns, a=value)))
+        api.patch(config_map(ns), {"data": {"a": "by hand"}}, "kubectl-edit").must()
+    assert marks(api.get(config_map(ns))) == {"owner": "pulumi:aaaa"}
+    assert Pulumi(api, "bbbb").update(config_map(ns, a="3")).refused
+    assert api.delete(config_map(ns)).ok
+
+
+def test_pulumi_updates_its_crd_by_put(api, ns):
+    resource, obj = Pulumi(api, "aaaa"), crd(f"{ns}.example.com")
+    resource.post(obj).must()
+    for value in "12":
+        for _ in range(5):  # The API server writes a new CRD's status at the same time.
+            if (reply := resource.update(having(obj, labels={"v": value}))).status != 409:
+                break
+        assert quiet(reply)
+    assert Pulumi(api, "bbbb").upsert(obj).refused
+
+
+@pulumi_versions
+def test_a_pulumi_rename_is_refused_with_pulumis_advice(api, ns, create):
+    obj = config_map(ns, a="1")
+    create(Pulumi(api, "aaaa"), obj).must()
+    reply = Pulumi(api, "bbbb").upsert(obj)
+    assert reply.refused
+    for advice in ("alias", "deleteBeforeReplace", "Patch resource", f"upsert-guard adopt configmap/settings -n {ns}"):
+        assert advice in reply.message
+
+
+@pulumi_versions
+def test_a_consented_rename_survives_the_old_resources_delete(api, plane, ns, create):
+    obj, renamed = config_map(ns, a="1"), Pulumi(api, "bbbb")
+    create(Pulumi(api, "aaaa"), obj).must()
+    plane.shell(renamed.upsert(obj).message.partition("on the live object: ")[2])
+    assert Pulumi(api, "cccc").upsert(obj).ok
+    assert api.delete(obj).refused
+    assert renamed.upsert(obj).refused
+
+
+def test_a_pulumi_import_is_refused_at_its_fold_until_there_is_consent(api, foreign):
+    before, resource = api.get(foreign), Pulumi(api, "aaaa")
+    assert resource.update(foreign).refused
+    assert api.get(foreign) == before
+    api.annotate(foreign, {OWNER: "pulumi"}).must()
+    for _ in range(2):
+        found = marks(resource.update(foreign).must())
+        assert (found["owner"], found["protected"]) == ("pulumi:aaaa", "adopted")
+
+
+def test_a_pulumi_replacement_is_previewed_with_a_warning_and_then_passes(api, ns):
+    obj = config_map(ns, a="1")
+    before = Pulumi(api, "aaaa").upsert(obj).must()
+    preview = Pulumi(api, "bbbb").preview(config_map(ns, a="2"))
+    assert (preview.ok, "This dry run passes" in preview.warnings) == (True, True)
+    assert api.get(obj) == before
+    assert api.delete(obj).ok
+    assert quiet(Pulumi(api, "cccc").upsert(obj))
+
+
+def test_a_pulumi_patch_resource_and_its_removal_leave_the_owner(api, ns, attempt):
+    helm, patch, obj = Plain.helm(api, "web"), Pulumi(api, "aaaa"), config_map(ns, a="1")
+    helm.sync(obj).must()
+    assert attempt(patch, config_map(ns, b="1"), patch.upsert).refused
+    assert quiet(attempt(patch, having(config_map(ns, b="1"), {INTENT: "patch"}), patch.upsert))
+    assert quiet(helm.sync(obj))
+    removed = attempt(patch, config_map(ns), patch.relinquish).must()
+    assert (removed["data"], marks(removed)) == ({"a": "1"}, {})
+
+
+@gitops
+def test_a_gitops_takeover_is_refused_even_after_its_fold(api, ns, attempt, tool):
+    obj = having(config_map(ns, "is-immutable", a="1"), {OWNER: "helm:is immutable/immutable field"})
+    api.create(obj, "kubectl-client-side-apply").must()
+    plain = config_map(ns, a="1")
+    api.create(plain, "kubectl-client-side-apply").must()
+    for _ in range(2):
+        assert attempt(tool(api, "apps"), plain).refused
+    reply = Flux(api, "apps").sync(config_map(ns, "is-immutable", a="1"), force=True)
+    assert (reply.refused, "immutable" in reply.message.lower(), api.exists(obj)) == (True, False, True)
+
+
+def test_a_suggested_command_works_for_an_object_named_immutable(api, plane, ns):
+    obj, flux = config_map(ns, "immutable", a="1"), Flux(api, "apps")
+    api.create(obj).must()
+    plane.shell(flux.sync(obj).message.partition("on the live object: ")[2])
+    assert flux.sync(obj).ok
+
+
+@gitops
+@pytest.mark.parametrize("consent", ["exact", "bare", "at-creation", "in-git"])
+def test_a_consented_gitops_takeover_keeps_its_marks_through_the_fold(api, ns, attempt, tool, consent):
+    app, obj = tool(api, "apps"), config_map(ns, a="1")
+    api.create(having(obj, {OWNER: app.id} if consent == "at-creation" else None), "kubectl-client-side-apply").must()
+    if consent == "in-git":
+        obj = having(obj, {ADOPT_FROM: "none"})
+    elif consent != "at-creation":
+        api.annotate(obj, {OWNER: app.id if consent == "exact" else app.id.partition(":")[0]}).must()
+    for reply in (attempt(app, obj), app.sync(obj)):
+        assert (marks(reply.must())["owner"], marks(reply.body)["protected"]) == (app.id, "adopted")
+    assert app.prune(obj).refused
+    assert attempt(tool(api, "other"), obj).refused
+
+
+@gitops
+def test_a_move_passes_when_the_new_instance_comes_first(api, ns, attempt, tool):
+    old, new, obj = tool(api, "old"), tool(api, "new"), config_map(ns, a="1")
+    assert quiet(old.sync(obj))
+    reply = attempt(new, obj)
+    assert f"moves from {old.id} to {new.id}" in reply.warnings
+    assert old.prune(obj) is None
+    assert marks(new.sync(obj).must())["protected"] == "adopted"
+
+
+@gitops
+def test_a_move_passes_when_the_old_instance_prunes_first(api, ns, tool):
+    old, obj = tool(api, "old"), config_map(ns, a="1")
+    old.sync(obj).must()
+    assert old.prune(obj).ok
+    assert quiet(tool(api, "new").sync(obj))
+
+
+@gitops
+def test_two_instances_that_fight_both_pass_and_neither_can_prune(api, ns, attempt, tool):
+    first, second, obj = tool(api, "first"), tool(api, "second"), config_map(ns, a="1")
+    first.sync(obj).must()
+    second.sync(obj).must()
+    for app in (first, second, first):
+        reply = attempt(app, obj)
+        assert (marks(reply.must())["protected"], "is contested" in reply.warnings) == ("contested", True)
+        assert app.prune(obj).refused
+
+
+def test_flux_and_argo_cd_cannot_take_from_each_other(api, ns, attempt):
+    obj = config_map(ns, a="1")
+    Flux(api, "apps").sync(obj).must()
+    assert attempt(Argo(api, "apps"), obj).refused
+
+
+def test_a_flux_merge_patch_does_not_make_flux_the_owner(api, ns):
+    helm, flux, obj = Plain.helm(api, "web"), Flux(api, "apps"), config_map(ns, a="1")
+    helm.sync(obj).must()
+    assert quiet(flux.sync(having(config_map(ns, b="1"), {INTENT: "patch"}), merge=True))
+    assert quiet(helm.sync(obj))
+    assert "belongs to helm:apps/web" in flux.sync(obj).message
+
+
+def test_a_controllers_bookkeeping_on_its_own_resources_is_no_claim(api, ns):
+    establish(api, "helm.toolkit.fluxcd.io", "HelmRelease")
+    release = custom("helm.toolkit.fluxcd.io", ns, kind="HelmRelease")
+    Flux(api, "apps").sync(release).must()
+    assert quiet(api.patch(release, {"metadata": {"finalizers": ["finalizers.fluxcd.io/x"]}}, "helm-controller"))
+    assert Plain.helm(api, "web").sync(release).refused
+
+
+def test_argo_cds_server_side_diff_gets_a_warning_and_its_sync_a_refusal(api, foreign):
+    app, before = Argo(api, "apps"), api.get(foreign)
+    diff = app.diff(foreign)
+    assert (diff.ok, "would take it over" in diff.warnings) == (True, True)
+    assert app.sync_client_side(foreign).refused
+    assert api.get(foreign) == before
+
+
+def test_argo_cd_may_change_how_it_applies_and_tracks(api, ns):
+    obj = config_map(ns, a="1")
+    assert quiet(Argo(api, "apps", by_label=True).sync_client_side(obj))
+    assert quiet(Argo(api, "apps", by_label=True).sync_client_side(config_map(ns, a="2")))
+    for app in (Argo(api, "apps", by_label=True), Argo(api, "apps"), Argo(api, "apps", installation="eu")):
+        assert quiet(app.diff(obj))
+        assert quiet(app.sync(obj))
+    assert "moves from argocd:eu/apps to argocd:us/apps" in Argo(api, "apps", installation="us").sync(obj).warnings
+
+
+def test_a_charts_instance_label_is_not_argo_cds_marker(api, ns):
+    obj = having(config_map(ns, a="1"), labels={"app.kubernetes.io/instance": "apps"})
+    api.create(obj).must()
+    assert "owner: none" in Argo(api, "apps").sync(obj).message
+
+
+def test_argo_cds_unmarked_namespaces_and_crds_pass(api, ns):
+    definition = having(establish(api, f"{ns}.example.com"), labels={"app.kubernetes.io/instance": "chart"})
+    for obj in (having(namespace(ns), labels={"team": "a"}), definition):
+        assert quiet(api.apply(obj, Argo.manager, force=True))
+    assert Argo(api, "apps").sync(namespace(ns)).refused
+
+
+def test_crossplane_may_observe_a_foreign_object_but_not_take_it(api, foreign, attempt):
+    provider = Crossplane(api, "db")
+    assert provider.observe(foreign).ok
+    assert "managementPolicies" in attempt(provider, foreign).message
+    assert marks(attempt(provider, having(foreign, {ADOPT_FROM: "none"})).must())["owner"] == "crossplane:db"
+
+
+def test_crossplane_moves_its_own_object_to_server_side_apply(api, ns):
+    obj = config_map(ns, a="1")
+    api.create(obj, "", agent=Crossplane.client_side).must()
+    for _ in range(2):
+        assert quiet(Crossplane(api, "db").sync(obj))
+    assert Crossplane(api, "other").sync(obj).refused
+
+
+def test_a_velero_restore_keeps_owners_and_protection(api, ns, adopted):
+    tools = [Pulumi(api, "bbbb"), Flux(api, "apps"), Crossplane(api, "db"), Plain(api, "Terraform", "terraform")]
+    owned = [
+        (tool, config_map(ns, f"own-{i}{len(data)}", **data))
+        for i, tool in enumerate(tools)
+        for data in ({}, {"a": "1"})
+    ]
+    backups = [tool.sync(obj).must() for tool, obj in owned] + [api.get(adopted)]
+    api.annotate(adopted, {ALLOW_DELETE: "disaster"}).must()
+    for backup in backups:
+        api.delete(backup).must()
+        assert marks(velero_restore(api, backup).must()) == marks(backup)
+    for tool, obj in owned:
+        assert quiet(tool.sync(obj))
+        assert api.delete(obj).ok
+    assert Pulumi(api, "aaaa").update(adopted).ok
+    assert api.delete(adopted).refused
+
+
+def test_null_labels_and_annotations_from_a_template_are_understood(api, ns):
+    establish(api, "null.example.com")
+    obj = custom("null.example.com", ns)
+    obj["metadata"] |= {"labels": None, "annotations": None}
+    for _ in range(2):
+        assert marks(Pulumi(api, "aaaa").upsert(obj).must()) == {"owner": "pulumi:aaaa"}
+    assert Pulumi(api, "bbbb").upsert(obj, force=True).refused
+    assert api.apply(obj | {"spec": {"a": 1, "b": 2}}, "some-operator", force=True).ok

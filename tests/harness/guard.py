@@ -1,0 +1,122 @@
+"""Runs the real `upsert-guard` against a control plane, under its own ServiceAccount."""
+
+import itertools
+import json
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import urllib3
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from harness import pki
+from harness.process import eventually, free_port, run
+
+EXECUTABLE = Path(sys.executable).parent / "upsert-guard"
+WEBHOOKS = "validatingwebhookconfiguration,mutatingwebhookconfiguration"
+_PROBE = {
+    "apiVersion": "v1",
+    "kind": "Namespace",
+    "metadata": {
+        "name": "upsert-guard-doctor",
+        "labels": {"upsert-guard.io/protected": "manual", "upsert-guard.io/mode": "enforce"},
+    },
+}
+_numbers = itertools.count()
+
+
+def cli(plane, *args, executable=EXECUTABLE, **options):
+    return run(executable, *args, env=plane.env, cwd=plane.dir, **options)
+
+
+def answers_probe(plane):
+    return "upsert-guard is running" in plane.api.create(_PROBE, dry=True).warnings
+
+
+class Guard:
+    """One replica. As a context manager it also installs and uninstalls."""
+
+    def __init__(self, plane, config=None, *, self_managed=False, executable=EXECUTABLE, api_url=None, prefix=()):
+        self.plane, self.executable, self.api_url, self.prefix = plane, executable, api_url, prefix
+        self.name = f"guard-{next(_numbers)}"
+        self.port, self.metrics_port = free_port(), free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.cert, self.key = (None, None) if self_managed else pki.self_signed(plane.dir, self.name)
+        self.config = plane.dir / f"{self.name}.yaml"
+        self.config.write_text(yaml.safe_dump({"audit": {"enabled": False}} | (config or {})))
+        self.process = None
+
+    def __enter__(self):
+        try:
+            self.register()
+            self.start()
+            self.wait_until_called()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.plane.kubectl("delete", WEBHOOKS, "upsert-guard", "--ignore-not-found")
+        if self.process:
+            eventually(lambda: not answers_probe(self.plane), "the webhooks to go")
+            self.process.kill()
+        self.plane.kubectl("delete", "clusterrole,clusterrolebinding", "-l", "app.kubernetes.io/name=upsert-guard")
+
+    def cli(self, *args, **options):
+        return cli(self.plane, *args, executable=self.executable, **options)
+
+    def register(self, url=None):
+        ca = ["--ca-file", self.cert] if self.cert else []
+        manifests = self.cli("manifests", "--config", self.config, "--url", url or self.url, *ca).stdout
+        self.plane.kubectl("apply", "-f", "-", stdin=manifests)
+
+    def launch(self):
+        token = self.plane.service_account_token("upsert-guard", "upsert-guard")
+        kubeconfig = self.plane.write_kubeconfig(self.name, token, self.api_url)
+        tls = ["--tls-cert", self.cert, "--tls-key", self.key] if self.cert else []
+        ports = ["--port", self.port, "--metrics-port", self.metrics_port]
+        command = [*self.prefix, self.executable, "serve", "--config", self.config, "--kubeconfig", kubeconfig]
+        self.process = self.plane.spawn(self.name, [*command, *ports, *tls], cwd=self.plane.dir)
+
+    def start(self):
+        self.launch()
+        self.process.wait_until(self.ready, "the guard's readiness")
+
+    def wait_until_called(self):
+        eventually(lambda: answers_probe(self.plane), "the API server to call the guard")
+        time.sleep(0.2)  # The validating configuration is loaded apart from the mutating one.
+
+    def get(self, path):
+        with urllib3.PoolManager(retries=False, timeout=5) as pool:
+            return pool.request("GET", f"http://127.0.0.1:{self.metrics_port}{path}")
+
+    def ready(self):
+        try:
+            return self.get("/readyz").status == 200
+        except urllib3.exceptions.HTTPError:
+            return False
+
+    def post(self, body, path="/validate", **options):
+        with urllib3.PoolManager(ca_certs=str(self.cert), retries=False, timeout=30) as pool:
+            return pool.request("POST", self.url + path, body=body, **options)
+
+    def samples(self):
+        families = text_string_to_metric_families(self.get("/metrics").data.decode())
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, **labels):
+        found = [
+            s.value for s in self.samples() if s.name == f"upsert_guard_{name}" and labels.items() <= s.labels.items()
+        ]
+        assert found, f"no series {name} {labels}"
+        return sum(found)
+
+    def log(self, **fields):
+        lines = (json.loads(line) for line in self.process.log.read_text().split("\n")[:-1] if line.startswith("{"))
+        return [line for line in lines if fields.items() <= line.items()]
+
+    def worker(self):
+        return psutil.Process(self.process.pid).children()[0]

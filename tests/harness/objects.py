@@ -1,0 +1,94 @@
+"""Small manifests, and the marks on live objects."""
+
+import copy
+import json
+
+from harness.process import eventually
+
+PREFIX = "upsert-guard.io/"
+OWNER, ADOPTED, PROTECTED, MODE = (PREFIX + name for name in ("owner", "adopted", "protected", "mode"))
+ALLOW_DELETE, ADOPT_FROM = PREFIX + "allow-delete", PREFIX + "adopt-from"
+INTENT, CONTRIBUTORS = PREFIX + "intent", PREFIX + "contributors"
+
+
+def config_map(namespace, name="settings", **data):
+    obj = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": namespace}}
+    return obj | {"data": data} if data else obj
+
+
+def namespace(name):
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+
+
+def deployment(namespace, name="web", replicas=0):
+    container = {
+        "name": "web",
+        "image": "web:1",
+        "ports": [{"containerPort": 80}],
+        "env": [{"name": "A", "value": "1"}],
+    }
+    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}}
+    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": spec,
+    }
+
+
+def crd(group, kind="Widget"):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    plural = f"{kind.lower()}s"
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"plural": plural, "kind": kind},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+        },
+    }
+
+
+def establish(api, group, kind="Widget"):
+    definition = crd(group, kind)
+    api.apply(definition, "installer").must()
+    eventually(lambda: api.raw("GET", f"/apis/{group}/v1/{kind.lower()}s").status == 200, "the CRD to be served")
+    return definition
+
+
+def custom(group, namespace, name="one", kind="Widget"):
+    return {
+        "apiVersion": f"{group}/v1",
+        "kind": kind,
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {"a": 1},
+    }
+
+
+def having(obj, annotations=None, labels=None):
+    obj = copy.deepcopy(obj)
+    for where, values in (("annotations", annotations), ("labels", labels)):
+        if values:
+            obj["metadata"][where] = (obj["metadata"].get(where) or {}) | values
+    return obj
+
+
+def exported(live, name=None):
+    """What `kubectl get -o yaml` gives, cleaned up for applying elsewhere."""
+    kept = {
+        key: value for key, value in live["metadata"].items() if key in ("name", "namespace", "labels", "annotations")
+    }
+    return {key: value for key, value in live.items() if key != "status"} | {
+        "metadata": kept | ({"name": name} if name else {})
+    }
+
+
+def marks(live):
+    """The guard's marks by their short names, with the record parsed."""
+    values = (live["metadata"].get("annotations") or {}) | (live["metadata"].get("labels") or {})
+    found = {key.removeprefix(PREFIX): value for key, value in values.items() if key.startswith(PREFIX)}
+    return found | ({"adopted": json.loads(found["adopted"])} if "adopted" in found else {})

@@ -1,0 +1,103 @@
+"""Installs the real programs into the user's cache, on first use."""
+
+import asyncio
+import fcntl
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+K8S = os.environ.get("K8S", "1.34")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upsert-guard"
+CLIENTS = ["kubernetes-helm ==4.2.0", "kustomize 5.*", "opentofu ==1.11.5", "terraform-provider-kubernetes ==3.1.0"]
+BUNDLES = {
+    "etcd": ("etcd", ["etcd 3.*"]),
+    "kubectl": (f"kubectl-{K8S}", [f"kubernetes-client {K8S}.*"]),
+    "helm": ("clients", CLIENTS),
+    "kustomize": ("clients", CLIENTS),
+    "tofu": ("clients", CLIENTS),
+    "prometheus": ("prometheus", ["prometheus 2.*"]),
+    "opa": ("opa", ["opa ==1.17.0"]),
+    "wrk": ("wrk", ["wrk 4.*"]),
+}
+
+
+def require_supported_platform():
+    here = (platform.system(), platform.machine())
+    if here != ("Linux", "x86_64"):
+        raise SystemExit(
+            f"The local control plane runs on Linux x86_64 only, and this is {' '.join(here)}. "
+            "Use a Linux x86_64 machine or container."
+        )
+
+
+@contextmanager
+def _exclusive(name):
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield CACHE / name
+
+
+async def _from_conda_forge(prefix, specs):
+    from rattler import VirtualPackage, install, solve
+
+    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    await install(records, target_prefix=prefix, show_progress=False)
+
+
+def _bundle(name, specs):
+    require_supported_platform()
+    with _exclusive(name) as prefix:
+        done = prefix / ".installed"
+        if not done.exists() or done.read_text() != str(specs):
+            print(f"Installing {', '.join(specs)} from conda-forge into {prefix}", file=sys.stderr)
+            try:
+                asyncio.run(_from_conda_forge(prefix, specs))
+            except Exception as error:
+                raise SystemExit(f"Could not install {', '.join(specs)} from conda-forge: {error}") from error
+            done.write_text(str(specs))
+    return prefix
+
+
+def program(name):
+    return str(_bundle(*BUNDLES[name]) / "bin" / name)
+
+
+def server_program(name, version):
+    return str(_bundle(f"kubernetes-{version}", [f"kubernetes-server {version}.*"]) / "bin" / name)
+
+
+def terraform_plugins():
+    return str(_bundle(*BUNDLES["tofu"]) / "plugins")
+
+
+def promtool():
+    """conda-forge's Prometheus has no promtool. Debian's is unpacked, since installing it would start a service."""
+    if found := shutil.which("promtool"):
+        return found
+    with _exclusive("promtool") as prefix:
+        binary = prefix / "usr/bin/promtool"
+        if not binary.exists() and shutil.which("apt-get"):
+            lists = prefix / "lists"
+            (lists / "partial").mkdir(parents=True, exist_ok=True)
+            apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={lists}", "-o", f"Dir::Cache={prefix}"]
+            subprocess.run([*apt, "update"], capture_output=True, check=False)
+            for package in ("promtool", "prometheus"):
+                if subprocess.run([*apt, "download", package], cwd=prefix, capture_output=True).returncode == 0:
+                    subprocess.run(["dpkg-deb", "-x", next(prefix.glob("*.deb")), prefix], check=True)
+                    break
+            shutil.rmtree(lists)
+        if not binary.exists():
+            raise SystemExit("promtool is needed and apt-get could not fetch it. Put it on PATH.")
+    return str(binary)
+
+
+if __name__ == "__main__":
+    server_program("kube-apiserver", K8S)
+    for each in ("etcd", "kubectl", "helm", "prometheus"):
+        program(each)
+    promtool()

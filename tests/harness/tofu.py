@@ -1,0 +1,41 @@
+"""An OpenTofu workspace with the real Kubernetes provider."""
+
+import json
+
+from harness import programs
+from harness.process import run
+
+
+class Workspace:
+    def __init__(self, plane, directory):
+        self.plane, self.dir = plane, directory
+        directory.mkdir(exist_ok=True)
+        self.write({})
+        self.run("init", f"-plugin-dir={programs.terraform_plugins()}")
+
+    def write(self, resources):
+        provider = {"kubernetes": {"source": "registry.terraform.io/hashicorp/kubernetes"}}
+        config = {
+            "terraform": {"required_providers": provider},
+            "provider": {"kubernetes": {"config_path": str(self.plane.kubeconfig)}},
+            **({"resource": resources} if resources else {}),
+        }
+        (self.dir / "main.tf.json").write_text(json.dumps(config))
+
+    def run(self, *args, check=True):
+        env = {"TF_CLI_ARGS": "-no-color", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
+        return run(programs.program("tofu"), *args, cwd=self.dir, env=env, check=check)
+
+    def apply(self, resources=None, check=True):
+        if resources is not None:
+            self.write(resources)
+        return self.run("apply", "-auto-approve", check=check)
+
+    def import_manifest(self, address, obj):
+        meta = obj["metadata"]
+        where = f"namespace={meta['namespace']}," if "namespace" in meta else ""
+        identity = f"apiVersion={obj['apiVersion']},kind={obj['kind']},{where}name={meta['name']}"
+        self.run("import", f"kubernetes_manifest.{address}", identity)
+
+    def plan_is_empty(self):
+        return self.run("plan", "-detailed-exitcode", check=False).returncode == 0
