@@ -1,6 +1,7 @@
 """Small pieces of CEL. Configured text enters an expression only through `quote`."""
 
 import json
+import re
 from collections.abc import Iterable
 
 from upsert_guard.policy.objects import Key
@@ -62,15 +63,10 @@ def lists(entry: str, key: Key) -> str:
 
 
 def is_kind(kinds: Iterable[tuple[str, str]]) -> str:
-    tests = (f"(request.kind.kind == {quote(kind)} && request.kind.group == {quote(group)})" for group, kind in kinds)
-    return any_of(*tests)
+    return f"request.kind.group + '/' + request.kind.kind in {listing(f'{group}/{kind}' for group, kind in kinds)}"
 
 
-def matches(text: str, patterns: Iterable[Pattern]) -> str:
-    return any_of(*(_matches(text, pattern) for pattern in patterns))
-
-
-def _matches(text: str, pattern: Pattern) -> str:
+def fits(text: str, pattern: Pattern) -> str:
     probe = f"{text}.lowerAscii()" if pattern.ignore_case else text
     if not pattern.wild:
         return f"{probe} == {quote(pattern.prefix)}"
@@ -84,3 +80,18 @@ def _matches(text: str, pattern: Pattern) -> str:
 def capture(text: str, pattern: Pattern) -> str:
     end = f", size({text}) - {len(pattern.suffix)}" if pattern.suffix else ""
     return f"{text}.substring({len(pattern.prefix)}{end})"
+
+
+def matches(text: str, patterns: Iterable[Pattern]) -> str:
+    """Small to plan but slow to run, so it belongs on a rare branch.
+
+    The expression is in two parts because the planner would compile a constant one whether it is reached or not.
+    """
+    options = dict.fromkeys(_regex(pattern) for pattern in patterns)
+    return f"{text}.matches('^' + {quote('(' + '|'.join(options) + ')$')})" if options else "false"
+
+
+def _regex(pattern: Pattern) -> str:
+    prefix, suffix = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", part) for part in (pattern.prefix, pattern.suffix))
+    body = f"{prefix}.+{suffix}" if pattern.wild else prefix
+    return f"(?i:{body})" if pattern.ignore_case else body

@@ -24,16 +24,16 @@ TIMEOUT_SECONDS = 5
 CASCADE_TIMEOUT_SECONDS = 10
 _NAME_LABEL = "kubernetes.io/metadata.name"
 _ACTIVE = (Mode.ENFORCE, Mode.WARN, Mode.AUDIT)
-_WRITES, _UPDATES, _DELETES = ["CREATE", "UPDATE"], ["UPDATE"], ["DELETE"]
+_CREATES, _UPDATES, _DELETES = "CREATE", "UPDATE", "DELETE"
 
 
 def _requirement(key: str, operator: str, values: Iterable[str]) -> Manifest:
     return {"key": key, "operator": operator, "values": [str(value) for value in values]}
 
 
-def _hook(name: str, path: str, operations: list[str], condition: str, selector: list[Manifest] | None) -> Manifest:
+def _hook(name: str, path: str, operation: str, condition: str, selector: list[Manifest] | None) -> Manifest:
     """A webhook with no namespace selector is for cluster-scoped objects. Its `path` becomes the clientConfig."""
-    cascades = selector is None and operations == _DELETES
+    cascades = selector is None and operation == _DELETES
     hook: Manifest = {
         "name": f"{name}.upsert-guard.io",
         "path": path,
@@ -46,7 +46,7 @@ def _hook(name: str, path: str, operations: list[str], condition: str, selector:
                 "apiGroups": ["*"],
                 "apiVersions": ["*"],
                 "resources": ["*"],
-                "operations": list(operations),
+                "operations": [operation],
                 "scope": "Cluster" if selector is None else "Namespaced",
             }
         ],
@@ -54,7 +54,7 @@ def _hook(name: str, path: str, operations: list[str], condition: str, selector:
     }
     if selector is not None:
         hook["namespaceSelector"] = {"matchExpressions": selector}
-        if operations == _DELETES:
+        if operation == _DELETES:
             hook["objectSelector"] = {"matchExpressions": [{"key": marks.PROTECTED.name, "operator": "Exists"}]}
     return hook
 
@@ -62,7 +62,7 @@ def _hook(name: str, path: str, operations: list[str], condition: str, selector:
 def plan(policy: Policy) -> dict[str, list[Manifest]]:
     """The webhooks of each configuration, before it is known where the guard runs."""
     filters = Filters(policy)
-    writes, closed_writes = filters.writes(), filters.closed_writes()
+    creates, updates, closed_writes = filters.creates(), filters.updates(), filters.closed_updates()
     deletes, closed = filters.deletes(cluster_scoped=False), filters.closed_deletes()
     judged = _requirement(_NAME_LABEL, "NotIn", policy.unjudged_namespaces)
     mutating, validating = [], []
@@ -74,7 +74,8 @@ def plan(policy: Policy) -> dict[str, list[Manifest]]:
         suffix, route = (f"-{label}", f"/{label}") if label else ("", "")
         chosen = _requirement(marks.MODE.name, "In", [label]) if label else _requirement(marks.MODE.name, "NotIn", Mode)
         selector = [chosen, judged]
-        mutating.append(_hook(f"writes{suffix}", f"/mutate{route}", _WRITES, writes, selector))
+        mutating.append(_hook(f"creates{suffix}", f"/mutate{route}", _CREATES, creates, selector))
+        mutating.append(_hook(f"updates{suffix}", f"/mutate{route}", _UPDATES, updates, selector))
         path, left_open = f"/validate{route}", deletes
         if mode is Mode.ENFORCE:
             not_system = [*selector, _requirement(_NAME_LABEL, "NotIn", ["kube-system"])]
@@ -85,7 +86,8 @@ def plan(policy: Policy) -> dict[str, list[Manifest]]:
 
     active, enforced = filters.cluster_scope(_ACTIVE), filters.cluster_scope((Mode.ENFORCE,))
     deletes, closed = filters.deletes(cluster_scoped=True), cel.all_of(enforced, closed)
-    mutating.append(_hook("cluster-writes", "/mutate", _WRITES, cel.all_of(writes, active), None))
+    mutating.append(_hook("cluster-creates", "/mutate", _CREATES, cel.all_of(creates, active), None))
+    mutating.append(_hook("cluster-updates", "/mutate", _UPDATES, cel.all_of(updates, active), None))
     validating += [
         _hook(
             "cluster-claims-closed",

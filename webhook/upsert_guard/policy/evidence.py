@@ -78,7 +78,10 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
         if not (author := tools.author(entry.manager)):
             continue
         tool, owner = author
-        if declares_patch(meta, entry.manager) or is_contributor(meta, owner) or _is_metadata_patch(tool, entry, meta):
+        patches = (
+            declares_patch(meta, entry.manager) or is_contributor(meta, owner) or _is_metadata_patch(tool, entry, meta)
+        )
+        if patches and not marks.is_placeholder(entry):
             contributing.add(tool.name)
             continue
         own.setdefault(tool.name, []).append(entry)

@@ -64,7 +64,12 @@ def _contribution(case: Case) -> Ground | None:
 def _already_there(case: Case) -> Ground | None:
     """Installing the guard must break no running pipeline, even one that shares an object."""
     claim, ref, new, annotation = case.claim, case.write.ref, case.write.new, case.ownership.annotation
-    if claim.manager not in case.ownership.managers or (annotation and not covers(annotation, claim.claimant)):
+    # Consent to another instance of a marker tool stops the present one only once the marker has changed.
+    named = (each.strip() for each in (annotation, *case.old.get(marks.CONTRIBUTORS).split(",")))
+    welcome = not annotation or any(
+        covers(each, claim.claimant) or (claim.tool.markers and tool_of(each) == claim.tool.name) for each in named
+    )
+    if claim.manager not in case.ownership.managers or not welcome:
         return None
     if claim.tool.instance_on(ref, case.old) != claim.tool.instance_on(ref, new):
         return None

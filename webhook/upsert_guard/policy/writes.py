@@ -95,8 +95,7 @@ def _record_claim(recorder: Recorder, case: Case, ground: Ground) -> None:
     may_narrow = is_bare(ownership.owner) and not case.claim.tool.rejects_annotations
     match ground:
         case Ground.OWNER:
-            chosen = marks.set_by_hand(case.old, marks.OWNER) and case.claim.manager in ownership.managers
-            if ownership.annotation and may_narrow and not chosen:
+            if ownership.annotation and may_narrow and case.claim.manager not in ownership.managers:
                 recorder.set({marks.OWNER: claimant}, "owner")
         case Ground.CONSENT if record and record.to == ownership.owner:
             if may_narrow and record.to != claimant:

@@ -1,10 +1,11 @@
-"""The two Flask applications: admission on the TLS port, probes and metrics on the plain one."""
+"""The two applications: admission on the TLS port, probes and metrics on the plain one."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import prometheus_client
-from flask import Flask, Response, request
+from flask import Flask, Response
 
 from upsert_guard.admission import response, review
 from upsert_guard.policy.marks import Mode
@@ -12,29 +13,31 @@ from upsert_guard.server.judge import Judge
 from upsert_guard.server.metrics import Metrics
 
 
-def admission(judge: Judge, metrics: Metrics) -> Flask:
-    app = Flask(__name__, static_folder=None)
+def admission(judge: Judge, metrics: Metrics) -> WSGIApplication:
+    """Reviews are answered in plain WSGI: Flask's request context would cost more than judging them does."""
+    routes = {
+        (f"/{hook}/{mode}" if mode else f"/{hook}"): (mode, hook == "mutate", metrics.latency.labels(hook))
+        for hook in ("mutate", "validate")
+        for mode in (None, Mode.ENFORCE, Mode.WARN, Mode.AUDIT)
+    }
 
-    def route(hook: str, mode: Mode | None) -> Callable[[], Response]:
-        latency = metrics.latency.labels(hook)
+    def app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        started, route = time.perf_counter(), routes.get(environ["PATH_INFO"])
+        if not route:
+            return Response("Not found\n", 404, mimetype="text/plain")(environ, start_response)
+        if environ["REQUEST_METHOD"] != "POST":
+            return Response("Use POST\n", 405, {"Allow": "POST"}, mimetype="text/plain")(environ, start_response)
+        try:
+            decoded = review.decode(environ["wsgi.input"].read())
+        except review.BadReviewError as error:
+            metrics.error("bad_request")
+            return Response(f"Not an AdmissionReview: {error}\n", 400, mimetype="text/plain")(environ, start_response)
+        mode, recording, latency = route
+        body = response.encode(decoded, judge.answer(decoded, mode, recording))
+        start_response("200 OK", [("Content-Type", "application/json"), ("Content-Length", str(len(body)))])
+        latency.observe(time.perf_counter() - started)
+        return [body]
 
-        def view() -> Response:
-            started = time.perf_counter()
-            try:
-                decoded = review.decode(request.stream.read())
-            except review.BadReviewError as error:
-                metrics.error("bad_request")
-                return Response(f"Not a valid AdmissionReview: {error}\n", 400, mimetype="text/plain")
-            body = response.encode(decoded, judge.answer(decoded, mode, recording=hook == "mutate"))
-            latency.observe(time.perf_counter() - started)
-            return Response(body, content_type="application/json")
-
-        return view
-
-    for hook in ("mutate", "validate"):
-        for mode in (None, Mode.ENFORCE, Mode.WARN, Mode.AUDIT):
-            path = f"/{hook}/{mode}" if mode else f"/{hook}"
-            app.add_url_rule(path, path, route(hook, mode), methods=["POST"])
     return app
 
 

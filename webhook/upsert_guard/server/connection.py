@@ -16,7 +16,7 @@ from upsert_guard.admission.review import MAX_BYTES
 
 # Above the API server's 90 s, so that it is always the one to close an idle connection.
 KEEP_ALIVE_SECONDS = 120
-# A whole handshake or request must arrive within this, however slowly it drips.
+# A handshake or request that is not whole after this long is dropped, however steadily it drips.
 READ_SECONDS = 10
 _MAX_HEADER_BYTES = 64 * 1024
 _DRAIN_SECONDS = 2
@@ -81,10 +81,18 @@ class Connection:
         finally:
             self.sock.close()
 
+    def _wait(self) -> bytes:
+        """The first bytes of the next request. The socket keeps one time-out, since setting it is a system call."""
+        for _ in range(KEEP_ALIVE_SECONDS // READ_SECONDS):
+            try:
+                return self.sock.recv(65536)
+            except TimeoutError:
+                continue
+        return b""
+
     def _read(self) -> _Request | None:
         sock, request = self.sock, _Request()
-        sock.settimeout(KEEP_ALIVE_SECONDS)
-        data = sock.recv(65536)
+        data = self._wait()
         deadline, received = time.monotonic() + READ_SECONDS, 0
         while data:
             received += len(data)
@@ -97,15 +105,15 @@ class Connection:
             if request.complete:
                 self.busy = True
                 return request
-            if not request.has_headers and received > _MAX_HEADER_BYTES:
-                raise _RejectedError("431 Request Header Fields Too Large")
-            if request.has_headers and int(request.headers.get(b"content-length", 0)) > MAX_BYTES:
+            if not request.has_headers:
+                if received > _MAX_HEADER_BYTES:
+                    raise _RejectedError("431 Request Header Fields Too Large")
+            elif int(request.headers.pop(b"content-length", 0)) > MAX_BYTES:
                 raise _RejectedError(_TOO_LARGE)
-            if request.has_headers and request.headers.pop(b"expect", b""):
+            elif request.headers.pop(b"expect", b""):
                 sock.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
-            if (left := deadline - time.monotonic()) <= 0:
+            if time.monotonic() > deadline:
                 raise TimeoutError
-            sock.settimeout(left)
             data = sock.recv(65536)
         return None
 
