@@ -62,6 +62,7 @@ class Api:
 
     def raw(self, method, where, body=None, content="application/json", user=None, groups=(), agent=None, **query):
         headers = urllib3.HTTPHeaderDict({**self.headers, "Content-Type": content})
+        headers["Accept"] = query.pop("accept", "application/json, */*")
         if agent:
             headers["User-Agent"] = agent
         if user:

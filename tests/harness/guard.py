@@ -2,13 +2,14 @@
 
 import itertools
 import json
+import ssl
 import sys
 import time
 from pathlib import Path
 
-import psutil
 import urllib3
 import yaml
+from cryptography import x509
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness import pki
@@ -103,6 +104,9 @@ class Guard:
         with urllib3.PoolManager(ca_certs=str(self.cert), retries=False, timeout=30) as pool:
             return pool.request("POST", self.url + path, body=body, **options)
 
+    def served(self):
+        return x509.load_pem_x509_certificate(ssl.get_server_certificate(("127.0.0.1", self.port)).encode())
+
     def samples(self):
         families = text_string_to_metric_families(self.get("/metrics").data.decode())
         return [sample for family in families for sample in family.samples]
@@ -119,4 +123,4 @@ class Guard:
         return [line for line in lines if fields.items() <= line.items()]
 
     def worker(self):
-        return psutil.Process(self.process.pid).children()[0]
+        return self.process.descendants()[0]

@@ -9,6 +9,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 _handed_out = set()
 
 
@@ -75,8 +77,14 @@ class Process:
         self.child.terminate()
         return self.child.wait(60)
 
+    def descendants(self):
+        return psutil.Process(self.pid).children(recursive=True)
+
     def kill(self):
         if self.child.returncode is None:
+            for each in self.descendants():  # Some leave the group.
+                with suppress(psutil.Error):
+                    each.kill()
             with suppress(ProcessLookupError):
                 os.killpg(self.pid, signal.SIGKILL)
             self.child.wait()

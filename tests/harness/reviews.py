@@ -1,6 +1,10 @@
 """AdmissionReviews for talking to the guard directly."""
 
 import json
+import re
+import socket
+import ssl
+from contextlib import contextmanager
 
 from harness.objects import config_map
 
@@ -37,3 +41,23 @@ def takeover(name="settings", namespace="default", data=None, manager="Terraform
 
 def encode(review):
     return json.dumps(review, separators=(",", ":")).encode()
+
+
+@contextmanager
+def poster(port, ca, where):
+    """Yields a function that posts a body on one kept-alive connection, and returns the answer."""
+    context = ssl.create_default_context(cafile=ca)
+    with context.wrap_socket(socket.create_connection(("127.0.0.1", port), 60), server_hostname="127.0.0.1") as sock:
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+        def post(body):
+            head = f"POST {where} HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\n"
+            sock.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+            answer = sock.recv(65536)
+            assert answer.startswith(b"HTTP/1.1 200"), answer
+            total = answer.index(b"\r\n\r\n") + 4 + int(re.search(rb"Content-Length: (\d+)", answer)[1])
+            while len(answer) < total:
+                answer += sock.recv(65536)
+            return answer
+
+        yield post

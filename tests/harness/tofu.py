@@ -26,6 +26,10 @@ class Workspace:
         env = {"TF_CLI_ARGS": "-no-color", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
         return run(programs.program("tofu"), *args, cwd=self.dir, env=env, check=check)
 
+    def shell(self, script):
+        """Runs a recipe that is written for Terraform."""
+        return self.plane.shell(f'terraform() {{ tofu "$@"; }}\n{script}', cwd=self.dir, stdin="yes\n")
+
     def apply(self, resources=None, check=True):
         if resources is not None:
             self.write(resources)

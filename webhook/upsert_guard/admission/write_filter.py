@@ -118,6 +118,7 @@ class WriteFilter:
         return self._bind(cel.choose([("c == ''", self._foreign_fold())], claim))
 
     def _move(self) -> str:
+        held = cel.some_entry(OLD, "e", all_of(_OWN, negate(cel.lists("e", marks.INTENT))))
         marked = (
             all_of(f"c == '{tool.name}:'", any_of(*(cel.present(OLD, marker.keys[0]) for marker in tool.markers)))
             for tool in self.tools
@@ -125,7 +126,7 @@ class WriteFilter:
         )
         return all_of(
             any_of(*marked),
-            cel.choose([("o == ''", cel.some_entry(OLD, "e", _OWN))], "o.startsWith(c)"),
+            cel.choose([("o == ''", held)], "o.startsWith(c)"),
             any_of(negate(cel.present(OLD, marks.PROTECTED)), cel.present(OLD, marks.ALLOW_DELETE)),
         )
 

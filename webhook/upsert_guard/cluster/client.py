@@ -44,25 +44,26 @@ class Client:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         self.kubeconfig = kubeconfig
         self._settings = Configuration()
+        files, home = kubeconfig or os.environ.get("KUBECONFIG"), os.path.expanduser("~/.kube/config")
+        in_pod = not files and not context and "KUBERNETES_SERVICE_HOST" in os.environ and not os.path.exists(home)
         try:
-            self.default_namespace = self._load(kubeconfig or os.environ.get("KUBECONFIG"), context)
+            self.default_namespace = self._load_pod() if in_pod else self._load(files or home, context)
         except Exception as error:
             # The loader raises whatever a broken file leads to, and YAML errors would quote credentials.
             cause = error if isinstance(error, kube.ConfigException | OSError) else "it is not a valid kubeconfig"
-            source = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
-            raise GuardError(f"cannot load the kubeconfig {source}: {cause}") from None
+            source = "the pod's service account" if in_pod else f"the kubeconfig {files or home}"
+            raise GuardError(f"cannot load {source}: {cause}") from None
         self._settings.connection_pool_maxsize = 2 * PARALLEL_REQUESTS
         self._pool: urllib3.PoolManager = RESTClientObject(self._settings).pool_manager
         self.host: str = self._settings.host.rstrip("/")
         if not self._settings.verify_ssl:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
 
-    def _load(self, files: str | None, context: str | None) -> str:
-        home = Path.home() / ".kube/config"
-        if not files and not context and "KUBERNETES_SERVICE_HOST" in os.environ and not os.path.exists(home):
-            kube.load_incluster_config(client_configuration=self._settings)
-            return _POD_NAMESPACE.read_text().strip()
-        files = files or str(home)
+    def _load_pod(self) -> str:
+        kube.load_incluster_config(client_configuration=self._settings)
+        return _POD_NAMESPACE.read_text().strip()
+
+    def _load(self, files: str, context: str | None) -> str:
         kube.load_kube_config(files, context, client_configuration=self._settings, persist_config=False)
         contexts = kube.kube_config.KubeConfigMerger(files).config
         chosen = contexts["contexts"].get_with_name(context or contexts["current-context"])

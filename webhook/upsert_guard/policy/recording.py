@@ -126,7 +126,7 @@ class Recorder:
                 after = tool.instance_on(write.ref, write.new)
                 # Relabelling by hand is a tool's own way to hand an object over, so only a removal is undone.
                 erased = not after or (owner_id(tool.name, after) != holder.id and self.tools.identify(write.manager))
-                if erased and not is_owner and not holder.marker.shared and holder.id == ownership.owner:
+                if erased and not is_owner and holder.id == ownership.owner:
                     self.set({marks.OWNER: holder.id}, "owner")
             elif not write.new.entries_of(holder.manager) and self.tools.identify(holder.manager):
                 left_to_others = holder.manager == write.manager and not write.new.untracked

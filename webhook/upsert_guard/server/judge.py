@@ -74,7 +74,7 @@ class Judge:
             # The recorder has reported what it admitted. Only a refusal is news here.
             verdict = require_record(self.policy, write, mode, verdict)
             if not verdict.denied:
-                return verdict
+                return Verdict(notices=verdict.warnings)
         self.reporter.report(review, write, verdict)
         if old and verdict.record_afterwards and self.marking.defer(review, write, old, dict(verdict.edit.marks)):
             verdict.edit.marks.clear()

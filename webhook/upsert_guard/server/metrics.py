@@ -28,11 +28,14 @@ class _Expiry:
         self.serving = serving
 
     def collect(self) -> Iterator[Metric]:
-        name = "upsert_guard_certificate_expiry_timestamp_seconds"
-        family = GaugeMetricFamily(name, "When a certificate in use expires.", labels=["certificate"])
-        for certificate, expires in self.serving.expiry.copy().items():
-            family.add_metric([certificate], expires.timestamp())
-        yield family
+        start, expiry = (
+            GaugeMetricFamily(f"upsert_guard_certificate_{end}_timestamp_seconds", text, labels=["certificate"])
+            for end, text in (("start", "When a certificate in use became valid."), ("expiry", "When it expires."))
+        )
+        for name, certificate in self.serving.certificates.copy().items():
+            start.add_metric([name], certificate.not_valid_before_utc.timestamp())
+            expiry.add_metric([name], certificate.not_valid_after_utc.timestamp())
+        yield from (start, expiry)
 
 
 class Metrics:

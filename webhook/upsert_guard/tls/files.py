@@ -40,5 +40,5 @@ class FromFiles:
 
     def publish(self, client: Client, ca_file: str) -> None:
         bundle = read_authorities(ca_file)
-        self.serving.expiry["ca"] = max(each.not_valid_after_utc for each in parse(bundle))
+        self.serving.certificates["ca"] = max(parse(bundle), key=lambda each: each.not_valid_after_utc)
         Registration(client).publish(bundle)

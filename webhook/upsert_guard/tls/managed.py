@@ -42,7 +42,7 @@ class SelfManaged:
         authorities = self._next(stored, registration, now)
         if authorities is not stored:
             self.store.write(authorities)
-        self.serving.expiry["ca"] = authorities.current.expires
+        self.serving.certificates["ca"] = authorities.current.certificate
         registration.publish(authorities.bundle)
         self._choose_signer(authorities, now)
 

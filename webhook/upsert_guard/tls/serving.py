@@ -2,7 +2,8 @@
 
 import ssl
 import tempfile
-from datetime import datetime
+
+from cryptography import x509
 
 from upsert_guard.errors import GuardError
 from upsert_guard.tls.issue import parse
@@ -13,7 +14,8 @@ class Serving:
 
     def __init__(self) -> None:
         self.context: ssl.SSLContext | None = None
-        self.expiry: dict[str, datetime] = {}
+        # `serving`, and `ca` where the guard publishes it.
+        self.certificates: dict[str, x509.Certificate] = {}
 
     def use(self, chain: bytes, key: bytes) -> None:
         certificates = parse(chain)
@@ -31,4 +33,4 @@ class Serving:
             except ssl.SSLError:
                 raise GuardError("the key is not the certificate's unencrypted PEM key") from None
         self.context = context
-        self.expiry["serving"] = certificates[0].not_valid_after_utc
+        self.certificates["serving"] = certificates[0]

@@ -1,0 +1,7 @@
+apiVersion: v2
+name: upsert-guard
+description: Stops server-side apply from silently adopting Kubernetes objects
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.30.0-0"

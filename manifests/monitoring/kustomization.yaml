@@ -1,0 +1,6 @@
+# For the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - service-monitor.yaml
+  - prometheus-rule.yaml

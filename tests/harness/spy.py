@@ -1,0 +1,62 @@
+"""Webhooks that admit everything and keep each review, to show what a filter lets through."""
+
+import base64
+import json
+import ssl
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from harness import pki
+
+
+@contextmanager
+def spy(plane, namespace, conditions):
+    """`conditions` maps a name to its operations and CEL. Yields the list of (name, review), in order of arrival."""
+    seen = []
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version, disable_nagle_algorithm, timeout = "HTTP/1.1", True, 60
+
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            seen.append((self.path[1:].partition("?")[0], body))
+            review = json.loads(body)
+            review["response"] = {"uid": review.pop("request")["uid"], "allowed": True}
+            answer = json.dumps(review).encode()
+            head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(answer)}\r\n\r\n"
+            self.wfile.write(head.encode() + answer)
+
+        def log_message(self, *_):
+            pass
+
+    cert, key = pki.self_signed(plane.dir, "spy")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(cert, key)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        bundle = base64.b64encode(cert.read_bytes()).decode()
+        webhooks = [
+            {
+                "name": f"{name}.spy.example.com",
+                "admissionReviewVersions": ["v1"],
+                "sideEffects": "None",
+                "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}/{name}", "caBundle": bundle},
+                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+                "rules": [
+                    {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": operations}
+                ],
+                "matchConditions": [{"name": "filter", "expression": expression}],
+            }
+            for name, (operations, expression) in conditions.items()
+        ]
+        # Mutating configurations run in order of name, so this one sees each request before the recorder edits it.
+        configuration = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
+        configuration |= {"metadata": {"name": "a-spy"}, "webhooks": webhooks}
+        plane.api.create(configuration).must()
+        try:
+            yield seen
+        finally:
+            plane.api.delete(configuration).must()
+            server.shutdown()
