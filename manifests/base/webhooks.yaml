@@ -741,11 +741,15 @@ webhooks:
       replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
       selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-      'apiextensions.k8s.io/CustomResourceDefinition'])))))
+      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -802,11 +806,15 @@ webhooks:
       replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
       selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-      'apiextensions.k8s.io/CustomResourceDefinition']))))))
+      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -940,11 +948,15 @@ webhooks:
       replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
       selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-      'apiextensions.k8s.io/CustomResourceDefinition'])))))
+      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -998,11 +1010,15 @@ webhooks:
       replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
       selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-      'apiextensions.k8s.io/CustomResourceDefinition']))))))
+      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -1210,11 +1226,15 @@ webhooks:
       replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
       selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-      'apiextensions.k8s.io/CustomResourceDefinition']))))))
+      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
   clientConfig:
     service:
       name: upsert-guard
@@ -1259,11 +1279,15 @@ webhooks:
       replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
       selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-      'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
   clientConfig:
     service:
       name: upsert-guard

@@ -1,6 +1,7 @@
 """A dry-run delete of a Namespace, through the API server, which makes the guard list every kind."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from bench import Figure
@@ -30,3 +31,7 @@ def measure():
                 "under 2 s",
                 max(seconds) < 2,
             )
+        with ThreadPoolExecutor(10) as pool:
+            started = time.perf_counter()
+            passed = sum(pool.map(lambda _: api.delete(namespace("bench"), dry=True).ok, range(10)))
+        yield Figure(f"Ten at once, {made} CRDs", f"{time.perf_counter() - started:.1f} s, {passed} checked in time")

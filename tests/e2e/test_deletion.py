@@ -15,6 +15,7 @@ from harness.objects import (
     exported,
     having,
     marks,
+    namespace,
 )
 from harness.process import eventually
 from harness.replay import Flux, Plain, Pulumi
@@ -92,6 +93,18 @@ def test_marks_inherited_by_a_replica_set_block_nothing(api, ns):
 
     assert api.delete(eventually(inheritor) | {"apiVersion": "apps/v1", "kind": "ReplicaSet"}).ok
     assert api.delete(obj).refused
+
+
+@pytest.mark.parametrize("mark", [{"annotations": {OWNER: "terraform"}}, {"labels": {PROTECTED: "manual"}}])
+def test_a_label_that_controllers_copy_to_a_services_endpoints_blocks_nothing(api, plane, ns, mark):
+    service = config_map(ns) | {"kind": "Service", "spec": {"selector": {"a": "b"}, "ports": [{"port": 80}]}}
+    api.create(service).must()
+    api.patch(service, {"metadata": mark}).must()
+    copies = ["get", "endpoints,endpointslices", "-n", ns, "-l", PROTECTED, "-o", "name"]
+    eventually(lambda: len(plane.kubectl(*copies).stdout.split()) == 2, every=0.3)
+    assert f"protected objects: Service {ns}/settings." in api.delete(namespace(ns)).message
+    api.annotate(service, {ALLOW_DELETE: "done"}).must()
+    assert api.delete(namespace(ns)).ok
 
 
 @pytest.mark.parametrize("contested", [False, True])

@@ -132,6 +132,8 @@ def test_every_way_out_works(api, spare, ns, outage):
     assert api.delete(released).ok
     assert (api.apply(system, "Terraform").ok, api.delete(system).ok) == (True, True)
     assert api.delete(api.create(exported(api.get(original), "copy")).must()).ok
+    child = having(config_map(ns, "child"), labels={PROTECTED: "adopted"})
+    assert api.delete(api.create(child, "an-operator").must()).ok
 
 
 @pytest.mark.parametrize("mode", ["off", "warn", "audit"])

@@ -450,10 +450,15 @@ webhooks:
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
           volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-          'apiextensions.k8s.io/CustomResourceDefinition'])))))
+          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
+          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -503,10 +508,15 @@ webhooks:
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
           volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-          'apiextensions.k8s.io/CustomResourceDefinition']))))))
+          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
+          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -695,10 +705,15 @@ webhooks:
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
           volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-          'apiextensions.k8s.io/CustomResourceDefinition']))))))
+          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
+          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
     - name: cluster-deletes.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -740,10 +755,15 @@ webhooks:
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
           volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-          'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
+          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
   audit:
     MutatingWebhookConfiguration:
     - name: creates.upsert-guard.io
@@ -1394,10 +1414,15 @@ webhooks:
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
           volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-          'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
+          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
   warn:
     MutatingWebhookConfiguration:
     - name: creates.upsert-guard.io
@@ -2655,10 +2680,15 @@ webhooks:
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
           volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-          'apiextensions.k8s.io/CustomResourceDefinition']))))))
+          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
+          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
     - name: cluster-deletes.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -2700,7 +2730,12 @@ webhooks:
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
           volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"') && !(request.kind.group + '/' + request.kind.kind in ['/Namespace',
-          'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
+          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
+          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
+          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))

@@ -21,6 +21,25 @@ _CONTROLLER = any_of(
     ),
 )
 _JUDGED_KIND = negate(cel.is_kind(scope.UNJUDGED_KINDS))
+_LABEL, _RECORD = cel.value(OLD, marks.PROTECTED), cel.value(OLD, marks.RECORD)
+_SETTER = cel.lists("e", marks.PROTECTED)
+# As `marks.protection`: a copied label must block nothing, also while the guard is down.
+_COPIED = all_of(
+    any_of(
+        all_of(
+            f"{_LABEL} == 'adopted'",
+            f"""{_RECORD}.startsWith('{{"v":1,')""",
+            f"""!{_RECORD}.contains({OLD}.?namespace.orValue('') + '/' + {OLD}.name + '"')""",
+        ),
+        all_of(
+            f"{_RECORD} == ''",
+            f"({_LABEL} != 'manual' || has({OLD}.ownerReferences))",
+            cel.some_entry(OLD, "e", _SETTER),
+            negate(cel.some_entry(OLD, "e", f"e.manager in {cel.listing(marks.LABEL_SETTERS)} && {_SETTER}")),
+        ),
+    ),
+    negate(cel.is_kind(CONTAINERS)),
+)
 
 
 class Filters:
@@ -50,18 +69,11 @@ class Filters:
         """Whether a guarded delete must fail when the guard cannot answer."""
         override = f"{cel.value(OLD, marks.ALLOW_DELETE)}.trim() != ''"
         system = "request.?namespace.orValue('') == 'kube-system'"
-        # The adoption record names its object, so even a copy of the marks is told without the guard.
-        copied = all_of(
-            f"{cel.value(OLD, marks.PROTECTED)} == 'adopted'",
-            f"""{cel.value(OLD, marks.RECORD)}.startsWith('{{"v":1,')""",
-            f"""!{cel.value(OLD, marks.RECORD)}.contains({OLD}.?namespace.orValue('') + '/' + {OLD}.name + '"')""",
-            negate(cel.is_kind(CONTAINERS)),
-        )
-        return negate(any_of(override, _TERMINATING, _CONTROLLER, self.exempt, system, copied))
+        return negate(any_of(override, _TERMINATING, _CONTROLLER, self.exempt, system, _COPIED))
 
     def deletes(self, cluster_scoped: bool) -> str:
         """Deletes of protected objects, and those that cascade."""
-        protected = f"{cel.value(OLD, marks.PROTECTED)} in {cel.listing(marks.PROTECTIONS)}"
+        protected = f"{_LABEL} in {cel.listing(marks.PROTECTIONS)}"
         cascades = (
             all_of(cel.is_kind(CONTAINERS), negate(_TERMINATING)) if cluster_scoped and self.policy.cascades else ""
         )

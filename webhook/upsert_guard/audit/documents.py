@@ -53,6 +53,7 @@ class _Loader(Composer, CParser, SafeConstructor, Resolver):
 # Only names and marks are read, and they are text whatever they look like.
 for _tag in ("binary", "bool", "float", "int", "timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)  # type: ignore[type-var]
+_Loader.add_multi_constructor("", lambda loader, tag, node: str(node.value))
 
 
 def read(paths: Iterable[str], recursive: bool = False) -> list[Document]:

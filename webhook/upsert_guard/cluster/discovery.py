@@ -29,14 +29,10 @@ class Resource(msgspec.Struct, frozen=True):
     def __str__(self) -> str:
         return f"{self.plural}.{self.group}".rstrip(".")
 
-    @property
-    def api_version(self) -> str:
-        return f"{self.group}/{self.version}".lstrip("/")
-
     def path(self, namespace: str = "", name: str = "") -> str:
-        root = f"/apis/{self.api_version}" if self.group else f"/api/{self.version}"
-        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and self.namespaced else ""
-        return f"{root}{scope}/{self.plural}" + (f"/{quote(name, safe='')}" if name else "")
+        root = ("apis", self.group) if self.group else ("api",)
+        scope = ("namespaces", namespace) if namespace and self.namespaced else ()
+        return "".join(f"/{quote(part, safe='')}" for part in (*root, self.version, *scope, self.plural, name) if part)
 
     def ref(self, meta: Meta) -> Ref:
         return Ref(self.group, self.kind, meta.namespace if self.namespaced else "", meta.name)

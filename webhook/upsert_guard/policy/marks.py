@@ -27,6 +27,8 @@ HAND_EDITORS = frozenset({"kubectl-annotate", "kubectl-edit", "kubectl-label", "
 BACKUP_MANAGERS = ("velero", "velero-server")
 # These managers hold marks that they found on the object. They never chose them.
 CARRIERS = (BEFORE_FIRST_APPLY, *BACKUP_MANAGERS)
+LABEL_SETTERS = (GUARD_MANAGER, *sorted(HAND_EDITORS), *CARRIERS)
+ENDPOINTS = ("", "Endpoints")
 
 
 class Mode(StrEnum):
@@ -79,14 +81,15 @@ def is_copy(ref: Ref, meta: Meta) -> bool:
 def protection(ref: Ref, meta: Meta) -> str:
     """`adopted`, `contested`, `manual`, or empty. A record that cannot be read leaves the label in force."""
     label = meta.get(PROTECTED)
-    if label == "adopted" and is_copy(ref, meta):
+    if label not in PROTECTIONS or (label == "adopted" and is_copy(ref, meta)):
         return ""
-    if label == "contested" and not record_of(ref, meta):
-        # This label has no record to bind it, so a copy is told by having arrived in a manifest.
-        setters = {entry.manager for entry in meta.entries if entry.lists(PROTECTED)}
-        if setters and not setters & {GUARD_MANAGER, *HAND_EDITORS, *CARRIERS}:
-            return ""
-    return label if label in PROTECTIONS else ""
+    if meta.has(RECORD) and not is_copy(ref, meta):
+        return label
+    # With no record to bind it, a copy is told by who set it. Manifests copy labels, and so do controllers.
+    # `manual` is meant to stand in manifests, so it is a copy only on a controller's child.
+    may_be_copy = label != "manual" or meta.owner_references or ref.type == ENDPOINTS
+    setters = {entry.manager for entry in meta.entries if entry.lists(PROTECTED)} if may_be_copy else None
+    return "" if setters and setters.isdisjoint(LABEL_SETTERS) else label
 
 
 def is_placeholder(entry: Entry) -> bool:

@@ -29,6 +29,7 @@ class Recorder:
             if new.get(key) != value and (key == marks.RECORD or not new.in_manifest(manager, key)):
                 self.verdict.edit.marks[key] = value
                 self._note(change)
+                self._keep_tracked()
 
     def _note(self, change: str) -> None:
         if change not in self.verdict.changes:
@@ -38,6 +39,11 @@ class Recorder:
         if manager not in self.verdict.edit.placeholders:
             self.verdict.edit.placeholders.append(manager)
             self._note("owner")
+
+    def _keep_tracked(self) -> None:
+        """With no entry at all, the next apply credits the marks to `before-first-apply`, which tools fold and drop."""
+        if not self.write.new.managed_fields:
+            self.verdict.edit.placeholders = self.verdict.edit.placeholders or [marks.GUARD_MANAGER]
 
     def adoption(self, to: str, source: str, how: str, label: str = "adopted") -> None:
         write = self.write
@@ -118,6 +124,10 @@ class Recorder:
     def lost_evidence(self, old: Meta, ownership: Ownership, is_fold: bool, is_owner: bool) -> None:
         """Keeps the owner known when a write erases the last sign of it."""
         write = self.write
+        if ownership.annotation and any(
+            not each.marker and each.manager == write.manager for each in ownership.holders
+        ):
+            self._keep_tracked()
         if ownership.annotation or write.new.get(marks.OWNER) or marks.OWNER in self.verdict.edit.marks or is_fold:
             return
         for holder in ownership.holders:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from urllib.parse import quote
 
 from upsert_guard.admission.review import Review
 from upsert_guard.clock import timestamp
@@ -68,8 +69,9 @@ class Events:
             "lastTimestamp": now,
             "count": 1,
         }
+        namespace = quote(ref.namespace or "default", safe="")
         try:
-            self.client.send("POST", f"/api/v1/namespaces/{ref.namespace or 'default'}/events", event, timeout=5)
+            self.client.send("POST", f"/api/v1/namespaces/{namespace}/events", event, timeout=5)
         except ApiError as error:
             if error.status != 404 and "being terminated" not in str(error):
                 raise

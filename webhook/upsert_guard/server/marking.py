@@ -31,6 +31,8 @@ class Marking:
         self._labelled: dict[tuple[str, str], float] = {}
 
     def _patch(self, review: Review, write: Write, uid: str, values: dict[Key, str], dry_run: bool) -> Meta | None:
+        if not uid:
+            return None  # Reviews are not authenticated. The uid shows that the sender has at least seen the object.
         resource = _resource(review, write)
         job = self._patches.submit(
             write_marks,

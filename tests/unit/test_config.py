@@ -1,0 +1,115 @@
+from datetime import timedelta
+
+import pytest
+import yaml
+
+from upsert_guard.config.compile import build_policy
+from upsert_guard.config.dump import dump
+from upsert_guard.config.load import load, parse
+from upsert_guard.config.schema import Config
+from upsert_guard.errors import GuardError
+
+FULL = """\
+mode: off
+tools:
+  kubectl: yes
+  my-tool: {managers: [my-tool-*], instanceLabels: [example.com/app], moves: on}
+exempt:
+  users: [alice, "007"]
+audit: {interval: 1h30m}
+tls: {checkInterval: 500ms, caLifetime: 400d}
+"""
+
+
+def read(text, **environ):
+    return parse(text if isinstance(text, bytes) else text.encode(), "guard.yaml", environ)
+
+
+def names(config):
+    return [tool.name for tool in build_policy(config).tools]
+
+
+@pytest.mark.parametrize("text", ["", "# nothing\n", "---\n", "mode:\ntools:\n", "{}"])
+def test_an_empty_file_gives_the_defaults(text):
+    assert read(text) == load(None, {}) == Config()
+    assert names(Config()) == ["pulumi", "helm", "flux", "argocd", "terraform", "crossplane"]
+
+
+def test_values_are_read_as_they_are_written():
+    config = read(FULL)
+    assert (config.mode, config.exempt.users, config.audit.interval) == ("off", ("alice", "007"), timedelta(minutes=90))
+    assert (names(config)[0], names(config)[-1]) == ("my-tool", "kubectl")
+    assert read(yaml.safe_dump(dump(config))) == config
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(encoding):
+    assert read(FULL.replace("\n", "\r\n").encode(encoding)) == read(FULL)
+
+
+@pytest.mark.parametrize(("true", "false"), [("1", "0"), ("true", "false"), ("yes", "no"), ("on", "off")])
+@pytest.mark.parametrize("case", [str.lower, str.upper, str.title])
+def test_booleans_take_every_usual_spelling(true, false, case):
+    for text, expected in ((case(true), True), (case(false), False)):
+        assert read(f"events: {text}").events is expected
+        assert read("", UPSERT_GUARD_EVENTS=text).events is expected
+
+
+def test_the_environment_overrides_the_file():
+    overrides = {
+        "MODE": "Warn",
+        "EXEMPT_USERS": "a, b",
+        "TOOLS_KUBECTL_ENABLED": "0",
+        "TOOLS_MY_TOOL_WARN_ON_DRY_RUN": "1",
+    }
+    config = read(FULL, **{f"UPSERT_GUARD_{name}": value for name, value in overrides.items()})
+    assert (config.mode, config.exempt.users, "kubectl" in names(config)) == ("warn", ("a", "b"), False)
+    assert (config.tools["my-tool"].warn_on_dry_run, config.tools["my-tool"].moves) == (True, True)
+
+
+def test_the_variables_that_kubernetes_injects_for_a_service_are_ignored():
+    injected = ["SERVICE_HOST", "SERVICE_PORT_HTTPS", "PORT", "PORT_443_TCP_ADDR", "METRICS_SERVICE_HOST"]
+    assert read("", **{f"UPSERT_GUARD_{name}": "x" for name in injected}) == Config()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("mdoe: warn", "guard.yaml: unknown key 'mdoe'; the nearest valid key is 'mode'"),
+        ("tls: {cert_lifetime: 1h}", "unknown key 'tls.cert_lifetime'; the nearest valid key is 'tls.certLifetime'"),
+        ("mode: enforcing", "mode is 'enforcing'; the nearest valid value is 'enforce'"),
+        ("events: ture", "events is 'ture'; the nearest valid value is 'true'"),
+        ("mode: [warn]", "mode must be a single value"),
+        ("exempt: [alice]", "exempt must be a mapping"),
+        ("exempt: {users: {a: b}}", "exempt.users must be a list"),
+        ("exempt: {users: ['*']}", "exempt.users has '*'"),
+        ("audit: {interval: 60}", "audit.interval is '60', which is not a duration"),
+        ("tls: {certLifetime: 400d}", "tls.caLifetime must be at least twice"),
+        ("tools: {plumi: off}", "the nearest that is: 'pulumi'"),
+        ("tools: {Helm: off}", "the nearest built-in tool is 'helm'"),
+        ("tools: {a: {managers: [upsert-*]}}", "the guard's own field manager"),
+        ("tools: {a: {managers: [a], instanceLabels: ['a b']}}", "tools.a.instanceLabels has 'a b'"),
+        ("tools: {a: {managers: [a], moves: on}}", "tools.a.moves needs instanceLabels"),
+        ("namespace: Not_Valid", "not a valid namespace name"),
+        ("mode: warn\nmode: off", "line 2: 'mode' is given twice"),
+        ("mode: warn\n---\nmode: off", "only one YAML document"),
+        ("mode: 'warn", "guard.yaml is not valid YAML"),
+        ("a: &a [*a]", "guard.yaml is not valid YAML"),
+    ],
+)
+def test_a_bad_file_names_the_key_and_the_cause(text, cause):
+    with pytest.raises(GuardError) as raised:
+        read(text)
+    assert cause in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("UPSERT_GUARD_MOD", "the nearest valid one is UPSERT_GUARD_MODE"),
+        ("UPSERT_GUARD_MODE", "UPSERT_GUARD_MODE is 'x'"),
+    ],
+)
+def test_a_bad_variable_is_named(name, cause):
+    with pytest.raises(GuardError, match=cause):
+        read("", **{name: "x"})

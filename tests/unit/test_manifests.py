@@ -1,0 +1,90 @@
+"""The Kustomize base and the chart against `upsert-guard manifests`."""
+
+import os
+
+import pytest
+import yaml
+
+from harness import ROOT, generated, programs
+from harness.guard import EXECUTABLE
+from harness.process import run
+from upsert_guard import __version__
+from upsert_guard.admission.filters import Filters
+from upsert_guard.config.compile import build_policy
+from upsert_guard.config.load import parse
+from upsert_guard.config.schema import Config
+
+CHART = ROOT / "manifests/chart"
+
+
+def objects(text):
+    """By kind and name, without the Namespace, and with the configuration parsed so that quoting does not count."""
+    assert "PRIVATE KEY" not in text
+    assert "caBundle" not in text
+    found = {(each["kind"], each["metadata"]["name"]): each for each in yaml.load_all(text, yaml.CSafeLoader) if each}
+    settings = found["ConfigMap", "upsert-guard"]["data"]
+    settings["config.yaml"] = vars(parse(settings["config.yaml"].encode(), "", {})) | {"roles": None}
+    assert found["Deployment", "upsert-guard"]["spec"]["template"]["metadata"]["annotations"].pop("checksum/config")
+    return {key: each for key, each in found.items() if key[0] != "Namespace"}
+
+
+def helm(*options, namespace="upsert-guard", check=True):
+    return run(programs.program("helm"), "template", "guard", CHART, "-n", namespace, *options, check=check)
+
+
+def test_the_generated_files_are_current():
+    assert [path for path, text in generated.files().items() if path.read_text() != text] == [], "run `make generate`"
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["version"] == chart["appVersion"] == __version__
+
+
+@pytest.mark.parametrize("folder", ["manifests", "manifests/base"])
+def test_the_base_is_what_the_command_prints(folder):
+    built = run(programs.program("kustomize"), "build", ROOT / folder).stdout
+    assert objects(built) == objects(run(EXECUTABLE, "manifests").stdout)
+
+
+@pytest.mark.parametrize("mode", ["enforce", "warn", "audit", "off"])
+@pytest.mark.parametrize("namespace", ["upsert-guard", "123"])
+def test_the_chart_is_what_the_command_prints(tmp_path, mode, namespace):
+    (tmp_path / "values.yaml").write_text(f"mode: {mode}")
+    printed = run(EXECUTABLE, "manifests", env={"UPSERT_GUARD_MODE": mode, "UPSERT_GUARD_NAMESPACE": namespace}).stdout
+    assert objects(helm("-f", tmp_path / "values.yaml", namespace=namespace).stdout) == objects(printed)
+
+
+def test_the_chart_takes_any_configuration_through_generated_values(tmp_path):
+    config, values = tmp_path / "config.yaml", tmp_path / "values.yaml"
+    config.write_text(
+        "mode: warn\ntools: {kubectl: on, a: {managers: [a*]}}\nexempt: {users: [b]}\nroles: {patch: no}\nevents: no"
+    )
+    values.write_text(run(EXECUTABLE, "manifests", "--config", config, "--helm-values").stdout)
+    assert objects(helm("-f", values).stdout) == objects(run(EXECUTABLE, "manifests", "--config", config).stdout)
+    assert "--helm-values" in helm("--set", "config.exempt.users[0]=b", check=False).stderr
+    assert "mode" in helm("--set", "mode=enforcing", check=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("component", "value"),
+    [
+        ("certs/cert-manager", "tls.source=cert-manager"),
+        ("certs/own-secret", "tls.source=own-secret"),
+        ("manifests/network-policy", "networkPolicy.enabled=true"),
+        ("manifests/monitoring", "monitoring.enabled=true"),
+    ],
+)
+def test_each_component_matches_its_chart_option(tmp_path, component, value):
+    overlay = {
+        "resources": [os.path.relpath(ROOT / "manifests/base", tmp_path)],
+        "components": [os.path.relpath(ROOT / component, tmp_path)],
+    }
+    (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(overlay))
+    built = objects(run(programs.program("kustomize"), "build", tmp_path).stdout)
+    assert built == objects(helm("--set", value).stdout)
+    assert (("Role", "upsert-guard-ca") in built) == component.startswith("manifests")
+
+
+def test_the_filters_that_every_write_meets_stay_small():
+    """Up to Kubernetes 1.33, their size is paid for on every write."""
+    filters = Filters(build_policy(Config()))
+    assert len(filters.creates()) < 2500
+    assert len(filters.updates()) + len(filters.closed_updates()) < 10_500
