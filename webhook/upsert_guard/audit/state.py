@@ -101,6 +101,8 @@ class States:
             try:
                 tool, pointers = _parse(json.loads(read_text(path)))
                 for each in pointers:
+                    if not each.name or not each.kind:  # Its object would pass for an orphan.
+                        raise GuardError(f"{path}: {plain(each.address)} has no name or no kind")
                     found = msgspec.structs.replace(each, address=f"{each.address} in {path}")
                     self._pointers[each.kind.lower(), each.name].append(found)
             except json.JSONDecodeError as error:
