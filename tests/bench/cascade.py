@@ -17,6 +17,8 @@ def measure():
         for count in (30, 300):
             for index in range(made, count):
                 establish(api, f"g{index // 10}.example.com", f"Kind{index}")
+            time.sleep(5)  # The API server delays each create in a CRD's first seconds.
+            for index in range(made, count):
                 api.create(custom(f"g{index // 10}.example.com", "bench", kind=f"Kind{index}")).must()
             made, seconds = count, []
             checks = guard.metric("decisions_total", rule="cascade", outcome="allowed")

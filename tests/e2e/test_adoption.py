@@ -176,6 +176,12 @@ def test_a_contributor_passes_but_never_becomes_the_owner(api, foreign, attempt)
     assert attempt(Plain(api, "deployer-b", "deployer:b"), fields).refused
 
 
+def test_a_label_patch_that_changes_nothing_does_not_make_terraform_the_owner(api, ns):
+    api.create(having(config_map(ns, a="1"), labels={"a": "b"})).must()
+    assert api.apply(having(config_map(ns), labels={"a": "b"}), "Terraform").ok
+    assert api.apply(config_map(ns, a="1"), "Terraform").refused
+
+
 def test_a_user_defined_marker_names_the_instance(api, ns, attempt):
     def sync(app):
         manifest = having(config_map(ns, a="1"), labels={"kapp.k14s.io/app": app})

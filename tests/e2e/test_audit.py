@@ -91,12 +91,14 @@ def cluster(tmp_path_factory):
         tofu.import_manifest("again", own[0])
         tofu.apply()
         Pulumi(api, "aaaa").upsert(config_map(NS, "name-only")).must()
+        kubectl("apply", config_map(NS, "unchanged", a="1"))
+        Pulumi(api, "bbbb").upsert(config_map(NS, "unchanged", a="1")).must()
         api.create(having(namespace("legacy"), labels={MODE: "off"})).must()
         yield plane, tofu, clean
 
 
 PLANTED = [
-    *(("likely-adopted", name) for name in ("applied", "created", "forced", "imported", "operated")),
+    *(("likely-adopted", name) for name in ("applied", "created", "forced", "imported", "operated", "unchanged")),
     ("opted-out", "legacy"),
     ("two-owners", "shared"),
     ("unknown-owner", "name-only"),
@@ -118,7 +120,7 @@ def test_a_terraform_state_shows_orphans_and_double_entries(cluster, form):
     plane, tofu, _ = cluster
     state = tofu.dir / "terraform.tfstate"
     if form == "show -json":
-        assert '"orphan"' in tofu.shell(recipe("audit.md", "Orphans", NS).rstrip() + " || [ $? = 1 ]").stdout
+        assert '"orphan"' in tofu.shell(recipe("audit.md", "Orphans", NS)).stdout
         state = tofu.dir / "state.json"
     assert findings(plane, "--state", state)[1] == sorted(
         [*PLANTED, ("in-state-twice", "tf"), ("orphan", "left-behind")]
@@ -204,7 +206,7 @@ def test_one_replica_audits_at_a_time_and_both_export_the_result(cluster):
             )
             assert [
                 guard.metric("audit_findings", finding=each) for each in ("likely-adopted", "contested", "orphan")
-            ] == [5, 1, 0]
+            ] == [6, 1, 0]
         runs = sorted(
             (line["started"], line["finished"]) for guard in (first, second) for line in guard.log(event="audit")
         )

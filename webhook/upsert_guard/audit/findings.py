@@ -109,7 +109,7 @@ def _creator(meta: Meta, ownership: Ownership, holder: Holder) -> Entry | None:
         age = datetime.fromisoformat(entry.time or "9999-01-01T00:00:00Z") - datetime.fromisoformat(
             meta.creation_timestamp
         )
-        first = age <= _SLACK and (entry.time or "") <= max(each.time or "" for each in own)
+        first = age <= _SLACK and entry.when <= max(each.when for each in own)
         if first and (entry.manager in _CREATORS or any(_came_before(entry, each) for each in own)):
             return entry
     return None

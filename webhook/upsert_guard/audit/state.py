@@ -54,7 +54,7 @@ def _terraform_resource(address: str, kind: str, values: dict[str, Any]) -> Iter
 
 def _terraform_module(module: dict[str, Any]) -> Iterator[Pointer]:
     for each in module.get("resources", ()):
-        if each["mode"] == "managed":
+        if each["mode"] != "data":
             yield from _terraform_resource(each["address"], each["type"], each.get("values") or {})
     for child in module.get("child_modules", ()):
         yield from _terraform_module(child)
@@ -62,7 +62,7 @@ def _terraform_module(module: dict[str, Any]) -> Iterator[Pointer]:
 
 def _terraform_file(state: dict[str, Any]) -> Iterator[Pointer]:
     for each in state["resources"]:
-        for instance in each["instances"] if each["mode"] == "managed" else ():
+        for instance in each["instances"] if each["mode"] != "data" else ():
             index = f"[{json.dumps(instance['index_key'])}]" if "index_key" in instance else ""
             address = ".".join(filter(None, (each.get("module"), each["type"], each["name"]))) + index
             yield from _terraform_resource(address, each["type"], instance["attributes"])

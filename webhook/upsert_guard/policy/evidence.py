@@ -57,9 +57,7 @@ def _is_metadata_patch(tool: Tool, entry: Entry, meta: Meta) -> bool:
         and entry.is_apply
         and entry.metadata_only
         and any(
-            other.manager != entry.manager
-            and other.manager not in marks.HAND_EDITORS
-            and (other.time or "") <= (entry.time or "")
+            other.manager != entry.manager and other.manager not in marks.HAND_EDITORS and other.when <= entry.when
             for other in meta.entries
         )
     )
@@ -74,7 +72,7 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
     own: dict[str, list[Entry]] = {}
     contributing: set[str] = set()
     by_name: list[Holder] = []
-    for entry in sorted(meta.entries, key=lambda entry: entry.time or ""):
+    for entry in sorted(meta.entries, key=lambda entry: entry.when):
         if not (author := tools.author(entry.manager)):
             continue
         tool, owner = author

@@ -45,6 +45,11 @@ class Entry(msgspec.Struct):
         return self.operation == "Apply"
 
     @property
+    def when(self) -> str:
+        """Sorts entries by age. An apply that changed nothing has no time, and so came after whoever set its fields."""
+        return self.time or ("~" if self.is_apply else "")
+
+    @property
     def metadata_only(self) -> bool:
         return all(key == "f:metadata" for key in self.fields or ())
 

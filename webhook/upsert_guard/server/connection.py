@@ -30,7 +30,7 @@ class _Request:
         self.parser = httptools.HttpRequestParser(self)
         self.url = b""
         self.headers: dict[bytes, bytes] = {}
-        self.chunks: list[bytes] = []
+        self.body = io.BytesIO()
         self.size = 0
         self.has_headers = self.complete = self.keep_alive = False
 
@@ -44,17 +44,12 @@ class _Request:
         self.has_headers = True
 
     def on_body(self, chunk: bytes) -> None:
-        self.chunks.append(chunk)
-        self.size += len(chunk)
+        self.size += self.body.write(chunk)
 
     def on_message_complete(self) -> None:
         if self.complete:
             raise ValueError("pipelined request")
         self.complete, self.keep_alive = True, self.parser.should_keep_alive()
-
-    def take_body(self) -> bytes:
-        chunks, self.chunks = self.chunks, []
-        return b"".join(chunks)
 
 
 class _RejectedError(Exception):
@@ -131,7 +126,7 @@ class Connection:
             "CONTENT_TYPE": request.headers.get(b"content-type", b"").decode("latin-1"),
             "wsgi.version": (1, 0),
             "wsgi.url_scheme": "https" if isinstance(self.sock, ssl.SSLSocket) else "http",
-            "wsgi.input": io.BytesIO(request.take_body()),
+            "wsgi.input": io.BytesIO(request.body.getvalue()),
             "wsgi.input_terminated": True,
             "wsgi.errors": sys.stderr,
             "wsgi.multithread": True,
@@ -146,7 +141,9 @@ class Connection:
             head[:] = [f"HTTP/1.1 {status}", *[f"{name}: {value}" for name, value in headers]]
 
         body = b"".join(self.app(environ, start_response))
+        # An idle connection must not hold on to its last review.
         environ["wsgi.input"].close()
+        request.body.close()
         keep_alive = request.keep_alive and not self.closing()
         head.append("Connection: keep-alive\r\n\r\n" if keep_alive else "Connection: close\r\n\r\n")
         self.sock.sendall("\r\n".join(head).encode("latin-1") + body)

@@ -1,0 +1,96 @@
+"""The manual's commands, as they are written. Helm's and Terraform's pages are run with those tools' tests."""
+
+import json
+import re
+
+import pytest
+
+from harness import ROOT
+from harness.control_plane import ControlPlane
+from harness.docs import commands, recipe
+from harness.guard import Guard, answers_probe
+from harness.objects import config_map, marks
+from harness.process import eventually
+from harness.replay import Argo, Crossplane, Flux, Pulumi
+from upsert_guard.config.load import parse
+from upsert_guard.config.schema import Config, ToolSettings
+from upsert_guard.config.values import fields_of
+
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+REFERENCE = (ROOT / "docs/reference.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("page", "tool", "name"),
+    [("pulumi", Pulumi, "aaaa"), ("flux", Flux, "apps"), ("argocd", Argo, "apps"), ("crossplane", Crossplane, "db")],
+)
+def test_a_tools_consent_recipe_lets_its_replay_through(api, plane, foreign, ns, page, tool, name):
+    assert tool(api, name).sync(foreign).refused
+    plane.shell(recipe(f"tools/{page}.md", "Consent", ns))
+    assert marks(tool(api, name).sync(foreign).must())["protected"] == "adopted"
+
+
+def test_kubectls_recipes(spare, spare_ns, tmp_path, monkeypatch):
+    obj = config_map(spare_ns, a="1")
+    (tmp_path / "settings.yaml").write_text(json.dumps(obj))
+    monkeypatch.setenv("UPSERT_GUARD_TOOLS_KUBECTL_ENABLED", "on")
+    with Guard(spare):
+        Pulumi(spare.api, "aaaa").upsert(obj).must()
+        for heading in ("Patch", "Consent"):
+            spare.shell(recipe("tools/kubectl.md", heading, spare_ns), cwd=tmp_path)
+        assert spare.api.delete(obj).refused
+        spare.shell(recipe("tools/kubectl.md", "A blocked delete", spare_ns))
+        assert spare.api.gone(obj)
+
+
+def test_the_operators_commands(spare, spare_ns, tmp_path):
+    obj = config_map(spare_ns, a="1")
+    (tmp_path / "settings.yaml").write_text(json.dumps(obj))
+    spare.api.create(obj).must()
+    with Guard(spare):
+        for page, heading, shows in [
+            ("operations.md", "Check it", "was caught"),
+            ("operations.md", "Roll out", "labeled"),
+            ("audit.md", "Scan", "OWNER"),
+            ("audit.md", "Check", "1 of 1 applies would be refused"),
+            ("reference.md", "Commands", "protected (dry run)"),
+            ("reference.md", "Marks", "annotated"),
+            ("alerts.md", "UpsertGuardRefusedAdoption", ""),
+            ("alerts.md", "UpsertGuardBlockedDelete", ""),
+            ("alerts.md", "UpsertGuardContestedObject", ""),
+            ("operations.md", "Emergency stop", "deleted"),
+        ]:
+            assert shows in spare.shell(recipe(page, heading, spare_ns), cwd=tmp_path).stdout
+        eventually(lambda: not answers_probe(spare))
+        assert spare.api.apply(obj, "Terraform").ok
+        spare.shell(commands("docs/operations.md", "Uninstall"))
+        assert marks(spare.api.get(obj)) == {}
+
+
+def test_each_way_to_install_sets_the_image(tmp_path):
+    (tmp_path / "manifests").symlink_to(ROOT / "manifests")
+    with ControlPlane(controllers=False) as plane:
+        for heading in ("With the command", "With Kustomize", "With Helm"):
+            plane.shell(f"IMAGE=example.com/guard:1.0\n{commands('docs/install.md', heading)}", cwd=tmp_path)
+            assert (
+                "example.com/guard:1.0" in plane.kubectl("get", "deployment", "-n", "upsert-guard", "-o", "wide").stdout
+            )
+            if heading == "With Helm":
+                assert "oncall" in plane.kubectl("get", "validatingwebhookconfiguration", "-o", "yaml").stdout
+            plane.shell("upsert-guard uninstall")
+
+
+def test_the_reference_has_every_key_and_metric(guard):
+    assert "kapp" in parse(re.search(r"```yaml\n(.*?)```", REFERENCE, re.DOTALL)[1].encode(), "", {}).tools
+    keys = [*fields_of(ToolSettings)]
+    for key, (_, kind) in fields_of(Config).items():
+        keys += [f"{key}.{inner}" for inner in fields_of(kind)] if hasattr(kind, "__dataclass_fields__") else [key]
+    metrics = re.findall(r"^# TYPE upsert_guard_(\w+)", guard.get("/metrics").data.decode(), re.MULTILINE)
+    assert [name for name in keys + metrics if f"`{name}`" not in REFERENCE] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.MULTILINE)
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
