@@ -124,11 +124,11 @@ class Recorder:
     def lost_evidence(self, old: Meta, ownership: Ownership, is_fold: bool, is_owner: bool) -> None:
         """Keeps the owner known when a write erases the last sign of it."""
         write = self.write
-        if ownership.annotation and any(
-            not each.marker and each.manager == write.manager for each in ownership.holders
-        ):
-            self._keep_tracked()
-        if ownership.annotation or write.new.get(marks.OWNER) or marks.OWNER in self.verdict.edit.marks or is_fold:
+        if ownership.annotation:
+            if any(not each.marker and each.manager == write.manager for each in ownership.holders):
+                self._keep_tracked()
+            return
+        if write.new.get(marks.OWNER) or marks.OWNER in self.verdict.edit.marks or is_fold:
             return
         for holder in ownership.holders:
             tool = self.tools.of(holder.id)
@@ -149,9 +149,7 @@ class Recorder:
         kept = marks.PROTECTED in self.verdict.edit.marks or new.get(marks.PROTECTED) in marks.PROTECTIONS
         if old and not kept and marks.protection(ref, old):
             self._note("released")
-        changed = [
-            key for key in (marks.OWNER, marks.PROTECTED) if new.has(key) and (not old or old.get(key) != new.get(key))
-        ]
+        changed = [key for key in (marks.OWNER, marks.PROTECTED) if new.get(key) not in ("", old and old.get(key))]
         if marks.OWNER in changed and (problem := self.tools.owner_problem(new.get(marks.OWNER))):
             self.verdict.notices.append(messages.useless(marks.OWNER, new, f"{problem}, so every tool is refused"))
         if marks.PROTECTED in changed and new.get(marks.PROTECTED) not in marks.PROTECTIONS:
