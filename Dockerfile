@@ -1,5 +1,5 @@
-# Any base with Python 3.11 or newer and its venv module will do.
-ARG BASE=python:3.13-slim
+# Any base with Python 3.11 or newer and its venv module will do. From 3.13, TLS checks reject some older cluster CAs.
+ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS build
 WORKDIR /src
