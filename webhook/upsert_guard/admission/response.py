@@ -30,7 +30,7 @@ def answer(review: Review, verdict: Verdict, may_patch: bool) -> dict[str, Any]:
     if notes:
         response["auditAnnotations"] = notes
     if may_patch and verdict.edit and isinstance(write := review.action, Write):
-        api_version = f"{write.ref.group}/{review.version}".lstrip("/")
+        api_version = write.ref.api_version(review.version)
         response["patchType"] = "JSONPatch"
         response["patch"] = msgspec.json.encode(json_patch(verdict.edit, write.new, api_version))
     return response

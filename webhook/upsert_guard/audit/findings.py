@@ -133,5 +133,4 @@ def _overlap(first: msgspec.Raw, second: msgspec.Raw) -> bool:
 
 
 def _made_by_kubernetes(ref: Ref, meta: Meta) -> bool:
-    default_account = (ref.group, ref.kind, ref.name) == ("", "ServiceAccount", "default")
-    return default_account or bool(meta.owner_references) or ref.namespace.startswith("kube-")
+    return ref.is_default_account or bool(meta.owner_references) or ref.namespace.startswith("kube-")

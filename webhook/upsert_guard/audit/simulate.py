@@ -51,7 +51,7 @@ def _manager(tools: Catalog, tool: Tool, owner: str, live: Meta) -> str:
             return entry.manager
     instance = by_name.partition(":")[2]
     pattern = next((each for each in tool.managers if each.wild == bool(instance)), tool.managers[0])
-    return pattern.prefix + ((instance or _ANY) + pattern.suffix if pattern.wild else "")
+    return pattern.fill(instance or _ANY)
 
 
 def apply(tools: Catalog, owner: str, user: User, ref: Ref, document: Document, live: Meta) -> Write:

@@ -3,7 +3,6 @@
 import msgspec
 
 from upsert_guard import __version__
-from upsert_guard.config.schema import Config
 from upsert_guard.install.webhooks import expected_fingerprint
 from upsert_guard.names import NAME, Manifest
 from upsert_guard.policy import marks
@@ -34,12 +33,12 @@ def is_probe(write: Write) -> bool:
     return write.dry_run and write.old is None and write.ref.name == _NAME and write.ref.type == NAMESPACE
 
 
-def identity(config: Config, policy: Policy) -> str:
+def identity(policy: Policy) -> str:
     # A tool whose dry runs are only warned keeps the probe out of the refusal alerts.
     tools = sorted(policy.tools, key=lambda tool: (tool.by_marker, not tool.warn_on_dry_run))
-    managers = (each.prefix + ("doctor" + each.suffix if each.wild else "") for tool in tools for each in tool.managers)
+    managers = (each.fill("doctor") for tool in tools for each in tool.managers)
     found = Identity(
-        __version__, config.mode, config.namespace, expected_fingerprint(policy), policy.cascades, next(managers, "")
+        __version__, policy.mode, policy.namespace, expected_fingerprint(policy), policy.cascades, next(managers, "")
     )
     return _PREFIX + msgspec.json.encode(found).decode()
 

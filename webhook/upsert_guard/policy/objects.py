@@ -113,6 +113,14 @@ class Ref(msgspec.Struct, frozen=True, order=True):
         return self.group, self.kind
 
     @property
+    def is_default_account(self) -> bool:
+        """Kubernetes makes one in every namespace, with only a name."""
+        return (self.group, self.kind, self.name) == ("", "ServiceAccount", "default")
+
+    def api_version(self, version: str) -> str:
+        return f"{self.group}/{version}".lstrip("/")
+
+    @property
     def key(self) -> str:
         return f"{self.group}/{self.kind}/{self.namespace}/{self.name}"
 

@@ -14,6 +14,10 @@ class Pattern(msgspec.Struct, frozen=True):
         prefix, star, suffix = (text.lower() if ignore_case else text).partition("*")
         return cls(prefix, suffix, bool(star), ignore_case)
 
+    def fill(self, instance: str) -> str:
+        """A name that the pattern matches."""
+        return self.prefix + instance + self.suffix if self.wild else self.prefix
+
     def capture(self, name: str) -> str | None:
         """What `*` stands for in the name (never nothing), an empty string if there is no `*`, or None."""
         probe = name.encode().lower().decode() if self.ignore_case else name

@@ -164,7 +164,7 @@ def _untracked(case: Case) -> Ground | None:
     ref, old = case.write.ref, case.old
     if case.claim.tool.by_marker or case.ownership.owner != NOBODY or not old.untracked or old.owner_references:
         return None
-    if (ref.group, ref.kind, ref.name) == ("", "ServiceAccount", "default") or marks.protection(ref, old):
+    if ref.is_default_account or marks.protection(ref, old):
         return None
     installed = case.installed_at()
     return Ground.UNTRACKED if installed and old.creation_timestamp and old.creation_timestamp <= installed else None

@@ -50,7 +50,7 @@ class Events:
             self.metrics.events_dropped.inc()
 
     def _create(self, ref: Ref, version: str, uid: str, reason: str, kind: str, message: str) -> None:
-        now, api_version = timestamp(), f"{ref.group}/{version}".lstrip("/")
+        now, api_version = timestamp(), ref.api_version(version)
         subject = {
             "apiVersion": api_version,
             "kind": ref.kind,

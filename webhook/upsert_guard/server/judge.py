@@ -37,7 +37,7 @@ class Judge:
         self.policy, self.client, self.reporter, self.background = policy, client, reporter, background
         self.cascades = Cascades(client, config.cascade.ignore_groups, CASCADE_TIMEOUT_SECONDS - 3)
         self.marking = Marking(client, background)
-        self._identity = probe.identity(config, policy)
+        self._identity = probe.identity(policy)
         self._installed: tuple[str | None, float] = (None, 0)
         self._installed_lock = threading.Lock()
 
