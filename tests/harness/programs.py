@@ -1,6 +1,5 @@
 """Installs the real programs into the user's cache, on first use."""
 
-import asyncio
 import fcntl
 import os
 import platform
@@ -13,12 +12,14 @@ from pathlib import Path
 K8S = os.environ.get("K8S", "1.34")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upsert-guard"
 CLIENTS = ["kubernetes-helm ==4.2.0", "kustomize 5.*", "opentofu ==1.11.5", "terraform-provider-kubernetes ==3.1.0"]
+HELM_PROVIDERS = ("3.1.1", "3.1.2")
 BUNDLES = {
     "etcd": ("etcd", ["etcd 3.*"]),
     "kubectl": (f"kubectl-{K8S}", [f"kubernetes-client {K8S}.*"]),
     "helm": ("clients", CLIENTS),
     "kustomize": ("clients", CLIENTS),
     "tofu": ("clients", CLIENTS),
+    "flux": ("flux", ["flux ==2.8.8"]),
     "prometheus": ("prometheus", ["prometheus 2.*"]),
     "opa": ("opa", ["opa ==1.17.0"]),
     "wrk": ("wrk", ["wrk 4.*"]),
@@ -42,23 +43,15 @@ def _exclusive(name):
         yield CACHE / name
 
 
-async def _from_conda_forge(prefix, specs):
-    from rattler import VirtualPackage, install, solve
-
-    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
-    await install(records, target_prefix=prefix, show_progress=False)
-
-
 def _bundle(name, specs):
     require_supported_platform()
     with _exclusive(name) as prefix:
         done = prefix / ".installed"
         if not done.exists() or done.read_text() != str(specs):
             print(f"Installing {', '.join(specs)} from conda-forge into {prefix}", file=sys.stderr)
-            try:
-                asyncio.run(_from_conda_forge(prefix, specs))
-            except Exception as error:
-                raise SystemExit(f"Could not install {', '.join(specs)} from conda-forge: {error}") from error
+            command = [sys.executable, "-P", Path(__file__).with_name("conda.py"), prefix, *specs]
+            if (result := subprocess.run(command, capture_output=True, text=True)).returncode:
+                raise SystemExit(f"Could not install {', '.join(specs)} from conda-forge:\n{result.stderr[-1000:]}")
             done.write_text(str(specs))
     return prefix
 
@@ -73,6 +66,14 @@ def server_program(name, version):
 
 def terraform_plugins():
     return str(_bundle(*BUNDLES["tofu"]) / "plugins")
+
+
+def helm_3():
+    return str(_bundle("helm-3", ["kubernetes-helm ==3.19.0"]) / "bin" / "helm")
+
+
+def helm_provider_plugins(version):
+    return str(_bundle(f"helm-provider-{version}", [f"terraform-provider-helm =={version}"]) / "plugins")
 
 
 def promtool():
@@ -98,6 +99,9 @@ def promtool():
 
 if __name__ == "__main__":
     server_program("kube-apiserver", K8S)
-    for each in ("etcd", "kubectl", "helm", "prometheus"):
+    for each in ("etcd", "kubectl", "helm", "flux", "prometheus"):
         program(each)
+    helm_3()
+    for each in HELM_PROVIDERS:
+        helm_provider_plugins(each)
     promtool()
