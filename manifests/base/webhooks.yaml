@@ -27,20 +27,20 @@ webhooks:
     expression: >-
       ((has(object.metadata) && ([request.?options.?fieldManager.orValue('')].exists(m, (m == 'pulumi-kubernetes'
       || (m.startsWith('pulumi-kubernetes-') && size(m) > 18) || m.lowerAscii() == 'terraform' || (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10) || (m.startsWith('provider-kubernetes/') && size(m) > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue()
-      || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue() || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue()))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
-      && !((request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-      || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-      in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
-      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
-      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
+      > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
+      || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' + request.kind.kind
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
+      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
+      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
+      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
+      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -81,14 +81,15 @@ webhooks:
   - name: needs-the-guard
     expression: >-
       (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller') ? 'helm:' : m ==
-      'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ?
-      'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10) ? 'terraform:' + m.substring(10) :
-      (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c,
-      [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o, (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
-      || (c.split(':')[0] in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-      && (o == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
+      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
+      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
+      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+      && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
+      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
+      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
       (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
@@ -158,20 +159,20 @@ webhooks:
     expression: >-
       ((has(object.metadata) && ([request.?options.?fieldManager.orValue('')].exists(m, (m == 'pulumi-kubernetes'
       || (m.startsWith('pulumi-kubernetes-') && size(m) > 18) || m.lowerAscii() == 'terraform' || (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10) || (m.startsWith('provider-kubernetes/') && size(m) > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue()
-      || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue() || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue()))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
-      && !((request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-      || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-      in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
-      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
-      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
+      > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
+      || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' + request.kind.kind
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
+      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
+      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
+      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
+      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -209,14 +210,15 @@ webhooks:
   - name: needs-the-guard
     expression: >-
       (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller') ? 'helm:' : m ==
-      'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ?
-      'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10) ? 'terraform:' + m.substring(10) :
-      (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c,
-      [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o, (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
-      || (c.split(':')[0] in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-      && (o == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
+      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
+      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
+      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+      && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
+      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
+      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
       (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
@@ -283,20 +285,20 @@ webhooks:
     expression: >-
       ((has(object.metadata) && ([request.?options.?fieldManager.orValue('')].exists(m, (m == 'pulumi-kubernetes'
       || (m.startsWith('pulumi-kubernetes-') && size(m) > 18) || m.lowerAscii() == 'terraform' || (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10) || (m.startsWith('provider-kubernetes/') && size(m) > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue()
-      || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue() || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue()))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
-      && !((request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-      || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-      in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
-      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
-      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
+      > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
+      || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' + request.kind.kind
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
+      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
+      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
+      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
+      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -334,14 +336,15 @@ webhooks:
   - name: needs-the-guard
     expression: >-
       (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller') ? 'helm:' : m ==
-      'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ?
-      'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10) ? 'terraform:' + m.substring(10) :
-      (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c,
-      [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o, (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
-      || (c.split(':')[0] in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-      && (o == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
+      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
+      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
+      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+      && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
+      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
+      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
       (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
@@ -408,20 +411,20 @@ webhooks:
     expression: >-
       ((has(object.metadata) && ([request.?options.?fieldManager.orValue('')].exists(m, (m == 'pulumi-kubernetes'
       || (m.startsWith('pulumi-kubernetes-') && size(m) > 18) || m.lowerAscii() == 'terraform' || (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10) || (m.startsWith('provider-kubernetes/') && size(m) > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue()
-      || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue() || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue()))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
-      && !((request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-      || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-      in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
-      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
-      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
+      > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
+      || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' + request.kind.kind
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
+      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
+      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
+      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
+      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -459,14 +462,15 @@ webhooks:
   - name: needs-the-guard
     expression: >-
       (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller') ? 'helm:' : m ==
-      'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ?
-      'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10) ? 'terraform:' + m.substring(10) :
-      (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c,
-      [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o, (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
-      || (c.split(':')[0] in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-      && (o == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
+      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
+      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
+      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+      && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
+      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
+      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
       (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
@@ -533,21 +537,21 @@ webhooks:
     expression: >-
       (((has(object.metadata) && ([request.?options.?fieldManager.orValue('')].exists(m, (m == 'pulumi-kubernetes'
       || (m.startsWith('pulumi-kubernetes-') && size(m) > 18) || m.lowerAscii() == 'terraform' || (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10) || (m.startsWith('provider-kubernetes/') && size(m) > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue()
-      || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue() || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue()))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
-      && !((request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-      || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-      in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
-      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
-      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard')) && (!(request.kind.group
-      + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).metadata.?name.orValue('')
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
+      > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
+      || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' + request.kind.kind
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
+      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
+      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
+      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
+      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).metadata.?name.orValue('')
       != 'upsert-guard' && !((oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('')
       in ['off']))))
   clientConfig:
@@ -576,14 +580,15 @@ webhooks:
   - name: needs-the-guard
     expression: >-
       ((([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller') ? 'helm:' : m ==
-      'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ?
-      'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10) ? 'terraform:' + m.substring(10) :
-      (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c,
-      [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o, (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
-      || (c.split(':')[0] in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-      && (o == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
+      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
+      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
+      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+      && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
+      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
+      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
       (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
@@ -649,13 +654,14 @@ webhooks:
   - name: needs-the-guard
     expression: >-
       ([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller') ? 'helm:' : m ==
-      'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ?
-      'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10) ? 'terraform:' + m.substring(10) :
-      (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c,
-      [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o, (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e,
-      (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n, n.manager == e.manager && !has(n.subresource)))
-      && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^' + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
+      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
+      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
+      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n,
+      n.manager == e.manager && !has(n.subresource))) && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^'
+      + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
       && object.metadata.?managedFields.orValue([]).exists(e, (!(oldObject.metadata.?managedFields.orValue([]).exists(n,
       n.manager == e.manager && !has(n.subresource))) && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$')))
       && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager.matches('^' + '(pulumi-kubernetes|crossplane-kubernetes-provider)$'))))
@@ -859,13 +865,14 @@ webhooks:
   - name: needs-the-guard
     expression: >-
       ([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller') ? 'helm:' : m ==
-      'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ?
-      'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10) ? 'terraform:' + m.substring(10) :
-      (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c,
-      [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o, (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e,
-      (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n, n.manager == e.manager && !has(n.subresource)))
-      && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^' + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
+      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
+      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
+      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n,
+      n.manager == e.manager && !has(n.subresource))) && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^'
+      + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
       && object.metadata.?managedFields.orValue([]).exists(e, (!(oldObject.metadata.?managedFields.orValue([]).exists(n,
       n.manager == e.manager && !has(n.subresource))) && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$')))
       && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager.matches('^' + '(pulumi-kubernetes|crossplane-kubernetes-provider)$'))))
@@ -1144,13 +1151,14 @@ webhooks:
   - name: needs-the-guard
     expression: >-
       (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller') ? 'helm:' : m ==
-      'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ?
-      'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10) ? 'terraform:' + m.substring(10) :
-      (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c,
-      [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o, (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e,
-      (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n, n.manager == e.manager && !has(n.subresource)))
-      && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^' + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
+      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
+      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
+      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
+      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n,
+      n.manager == e.manager && !has(n.subresource))) && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^'
+      + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
       && object.metadata.?managedFields.orValue([]).exists(e, (!(oldObject.metadata.?managedFields.orValue([]).exists(n,
       n.manager == e.manager && !has(n.subresource))) && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$')))
       && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager.matches('^' + '(pulumi-kubernetes|crossplane-kubernetes-provider)$'))))

@@ -1,4 +1,4 @@
-"""An OpenTofu workspace with the real Kubernetes provider."""
+"""An OpenTofu workspace with the real Kubernetes and Helm providers."""
 
 import json
 
@@ -7,23 +7,29 @@ from harness.process import run
 
 
 class Workspace:
-    def __init__(self, plane, directory):
+    def __init__(self, plane, directory, providers=None):
+        """`providers` maps each provider's name to its settings and the folder that holds it."""
         self.plane, self.dir = plane, directory
         directory.mkdir(exist_ok=True)
+        self.use(providers or {"kubernetes": ({"config_path": str(plane.kubeconfig)}, programs.terraform_plugins())})
+
+    def use(self, providers):
+        self.providers = providers
         self.write({})
-        self.run("init", f"-plugin-dir={programs.terraform_plugins()}")
+        (self.dir / ".terraform.lock.hcl").unlink(missing_ok=True)
+        self.run("init", *(f"-plugin-dir={folder}" for _, folder in providers.values()))
 
     def write(self, resources):
-        provider = {"kubernetes": {"source": "registry.terraform.io/hashicorp/kubernetes"}}
+        sources = {name: {"source": f"registry.terraform.io/hashicorp/{name}"} for name in self.providers}
         config = {
-            "terraform": {"required_providers": provider},
-            "provider": {"kubernetes": {"config_path": str(self.plane.kubeconfig)}},
+            "terraform": {"required_providers": sources},
+            "provider": {name: settings for name, (settings, _) in self.providers.items()},
             **({"resource": resources} if resources else {}),
         }
         (self.dir / "main.tf.json").write_text(json.dumps(config))
 
     def run(self, *args, check=True):
-        env = {"TF_CLI_ARGS": "-no-color", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
+        env = self.plane.env | {"TF_CLI_ARGS": "-no-color", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
         return run(programs.program("tofu"), *args, cwd=self.dir, env=env, check=check)
 
     def shell(self, script):

@@ -74,6 +74,7 @@ def fits(text: str, pattern: Pattern) -> str:
         pattern.prefix and f"{probe}.startsWith({quote(pattern.prefix)})",
         pattern.suffix and f"{probe}.endsWith({quote(pattern.suffix)})",
         f"size({text}) > {len(pattern.prefix + pattern.suffix)}",
+        pattern.unless and f"!{text}.startsWith({quote(pattern.unless)})",
     )
 
 

@@ -17,6 +17,7 @@ from upsert_guard.config.schema import Config
 from upsert_guard.policy import marks
 from upsert_guard.policy.evidence import who_owns
 from upsert_guard.policy.ids import NOBODY
+from upsert_guard.policy.mistaken_ids import corrected
 from upsert_guard.policy.objects import Ref
 from upsert_guard.policy.text import plain
 
@@ -59,7 +60,7 @@ def scan(
             for count, meta in enumerate(list_metadata(client, resource, namespace, selector, name=name), 1):
                 meta.namespace = sys.intern(meta.namespace)
                 ref = resource.ref(meta)
-                ownership = who_owns(policy.tools, ref, meta)
+                ownership = who_owns(policy.tools, ref, corrected(policy.tools, ref, meta))
                 # A controller's child inherits its parent's marks, but no tool applies it.
                 owner = NOBODY if meta.owner_references and not ownership.managers else ownership.owner
                 report.objects.append(Row(ref, sys.intern(plain(owner)), marks.protection(ref, meta)))

@@ -13,6 +13,7 @@ from upsert_guard.cluster.discovery import Resource
 from upsert_guard.errors import GuardError
 from upsert_guard.policy import marks
 from upsert_guard.policy.evidence import who_owns
+from upsert_guard.policy.mistaken_ids import corrected
 from upsert_guard.policy.objects import NAMESPACE, Meta, Ref
 from upsert_guard.policy.text import plain
 
@@ -31,7 +32,7 @@ class Explanation(msgspec.Struct):
 
 def _explain(preflight: Preflight, asked: str | None, resource: Resource, ref: Ref, meta: Meta) -> Explanation:
     tools = preflight.policy.tools
-    ownership = who_owns(tools, ref, meta)
+    ownership = who_owns(tools, ref, corrected(tools, ref, meta))
     evidence = [f"{ownership.annotation}, by the annotation {marks.OWNER.name}"] if ownership.annotation else []
     evidence += dict.fromkeys(f"{holder.id}, by {holder.describe()}" for holder in ownership.holders)
     manifest, answers = Document("", ref.group, ref.kind, Meta(ref.name), ["spec"]), {}

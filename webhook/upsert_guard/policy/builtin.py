@@ -1,10 +1,12 @@
 """The tools known without configuration, and the next step in each one's own terms."""
 
 from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, CRD, NAMESPACE, Key
-from upsert_guard.policy.patterns import patterns
+from upsert_guard.policy.patterns import Pattern, patterns
 from upsert_guard.policy.tools import Marker, Tool
 
 _IN_GIT = "To consent in Git, add the annotation upsert-guard.io/adopt-from={owner} to the manifest."
+# Terraform's provider writes under its binary's name, which ends in its version.
+_HELM_MANAGERS = patterns("helm", "helm-controller", "terraform-provider-helm", "terraform-provider-helm*")
 _CROSSPLANE_CLIENT_SIDE = patterns("crossplane-kubernetes-provider")
 
 PULUMI = Tool(
@@ -31,11 +33,14 @@ PULUMI = Tool(
 )
 HELM = Tool(
     "helm",
-    patterns("helm", "helm-controller"),
+    _HELM_MANAGERS,
     markers=(
         Marker((Key("annotations", "meta.helm.sh/release-namespace"), Key("annotations", "meta.helm.sh/release-name"))),
     ),
-    folds=patterns("helm", "helm-controller"),
+    folds=_HELM_MANAGERS,
+    embeddable=True,
+    mistaken_ids=patterns("terraform:provider-helm", "terraform:provider-helm*"),
+    hook_key=Key("annotations", "helm.sh/hook"),
     unmarked_kinds=(NAMESPACE, CRD),
     own_groups=("helm.toolkit.fluxcd.io", "source.toolkit.fluxcd.io"),
     deletes_when_refused=True,
@@ -74,7 +79,10 @@ ARGOCD = Tool(
 )
 TERRAFORM = Tool(
     "terraform",
-    patterns("Terraform", "Terraform-*", ignore_case=True),
+    (
+        Pattern("terraform", ignore_case=True),
+        Pattern("terraform-", wild=True, ignore_case=True, unless="terraform-provider-"),
+    ),
     rejects_annotations=True,
     patches_metadata=True,
     advice=(

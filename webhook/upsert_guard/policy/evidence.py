@@ -30,6 +30,8 @@ class Ownership(msgspec.Struct):
     holders: list[Holder]
     # Configured field managers that are on the object in their own right, not as contributors.
     managers: set[str]
+    # The tools behind those managers.
+    tools: set[str]
     owner: str
 
     @property
@@ -68,12 +70,22 @@ def _wrote(entries: list[Entry], marker: Marker) -> bool:
     return any(entry.lists(marker.keys[0]) and not (entry.is_apply and entry.lists(LAST_APPLIED)) for entry in entries)
 
 
+def _embedded_author(tools: Catalog, entry: Entry, meta: Meta) -> tuple[Tool, str] | None:
+    """A program of unknown name that set Helm's marker, or its hook annotation, is Helm inside."""
+    tool = tools.embeddable
+    # People set those keys too, and backups and controllers copy them.
+    if not tool or meta.owner_references or entry.manager.startswith("kubectl") or entry.manager in marks.LABEL_SETTERS:
+        return None
+    keys = (tool.markers[0].keys[0], tool.hook_key)
+    return (tool, tool.name) if any(key and meta.has(key) and entry.lists(key) for key in keys) else None
+
+
 def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
     own: dict[str, list[Entry]] = {}
     contributing: set[str] = set()
     by_name: list[Holder] = []
     for entry in sorted(meta.entries, key=lambda entry: entry.when):
-        if not (author := tools.author(entry.manager)):
+        if not (author := tools.author(entry.manager) or _embedded_author(tools, entry, meta)):
             continue
         tool, owner = author
         patches = (
@@ -103,7 +115,7 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
     holders = [*backed, *by_name] or unbacked
     annotation, record = meta.get(marks.OWNER), marks.record_of(ref, meta)
     managers = {entry.manager for entries in own.values() for entry in entries}
-    ownership = Ownership(annotation, record, holders, managers, annotation)
+    ownership = Ownership(annotation, record, holders, managers, set(own), annotation)
     if not annotation:
         ownership.owner = ownership.evident
     elif record and is_bare(annotation) and covers(annotation, record.to):

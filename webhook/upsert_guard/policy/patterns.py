@@ -8,6 +8,8 @@ class Pattern(msgspec.Struct, frozen=True):
     suffix: str = ""
     wild: bool = False
     ignore_case: bool = False
+    # Names that begin with exactly this do not match.
+    unless: str = ""
 
     @classmethod
     def parse(cls, text: str, ignore_case: bool = False) -> "Pattern":
@@ -20,6 +22,8 @@ class Pattern(msgspec.Struct, frozen=True):
 
     def capture(self, name: str) -> str | None:
         """What `*` stands for in the name (never nothing), an empty string if there is no `*`, or None."""
+        if self.unless and name.startswith(self.unless):
+            return None
         probe = name.encode().lower().decode() if self.ignore_case else name
         if not self.wild:
             return "" if probe == self.prefix else None

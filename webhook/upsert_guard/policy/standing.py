@@ -69,7 +69,11 @@ def _already_there(case: Case) -> Ground | None:
     welcome = not annotation or any(
         covers(each, claim.claimant) or (claim.tool.markers and tool_of(each) == claim.tool.name) for each in named
     )
-    if claim.manager not in case.ownership.managers or not welcome:
+    # A marker names the instance, so it does not matter under which of the tool's names it was written.
+    present = (
+        claim.tool.name in case.ownership.tools if claim.tool.by_marker else claim.manager in case.ownership.managers
+    )
+    if not present or not welcome:
         return None
     if claim.tool.instance_on(ref, case.old) != claim.tool.instance_on(ref, new):
         return None

@@ -43,6 +43,12 @@ class Tool(msgspec.Struct, frozen=True):
     former_managers: tuple[Pattern, ...] = ()
     # Managers whose entries the tool folds into its own before it applies.
     folds: tuple[Pattern, ...] = ()
+    # Other programs contain the tool, and write under their own names.
+    embeddable: bool = False
+    # Owner ids by which stored marks may name such a program, although they read as another tool's.
+    mistaken_ids: tuple[Pattern, ...] = ()
+    # What the tool's hooks carry in place of a marker.
+    hook_key: Key | None = None
     # The bare manager creates objects, and only a fold shows which instance did.
     narrows_by_fold: bool = False
     # Kinds that the tool applies without its marker, and never deletes.
@@ -86,6 +92,7 @@ class Catalog:
     def __init__(self, tools: Iterable[Tool]) -> None:
         self._tools = {tool.name: tool for tool in tools}
         self.marked = [tool for tool in self if tool.markers]
+        self.embeddable = next((tool for tool in self if tool.embeddable), None)
         self.marker_keys = [
             key
             for tool in self

@@ -9,6 +9,7 @@ from upsert_guard.policy.claims import find_claim
 from upsert_guard.policy.evidence import who_owns
 from upsert_guard.policy.ids import is_bare
 from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.mistaken_ids import corrected_write
 from upsert_guard.policy.objects import NAMESPACE, Write
 from upsert_guard.policy.recording import Recorder
 from upsert_guard.policy.scope import Policy, is_controller
@@ -18,6 +19,7 @@ from upsert_guard.policy.verdict import BREACH, Decision, Outcome, Rule, Verdict
 
 def judge_write(policy: Policy, write: Write, mode: Mode, now: str, installed_at: Callable[[], str | None]) -> Verdict:
     """`mode` is that of the object's namespace, or the cluster's for a cluster-scoped object."""
+    write = corrected_write(policy.tools, write)
     old = write.old
     if write.ref.type == NAMESPACE:
         # By the old labels, or an upsert could bring its own opt-out.
