@@ -30,17 +30,18 @@ webhooks:
       && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
       > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
       || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' + request.kind.kind
-      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
+      || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
+      'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
+      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
+      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
+      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
+      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
+      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      '))))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -80,44 +81,47 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
-      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-      (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+      (([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+      object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+      ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+      == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
-      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
+      && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+      (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
-      ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o != c &&
-      o != c.split(':')[0])))) || (o == c && size(oldObject.metadata.?managedFields.orValue([])) == size(object.metadata.?managedFields.orValue([]))
-      && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + request.name +
-      '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.manager in ['before-first-apply', 'velero', 'velero-server'])))))))))))) || ((oldObject.metadata.?annotations
-      != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'upsert-guard.io/owner
-      upsert-guard.io/adopted upsert-guard.io/contributors upsert-guard.io/protected upsert-guard.io/adopt-from
-      meta.helm.sh/release-namespace meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name
-      argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k,
-      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-      != object.metadata.?labels[?k])) || oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource)
-      && !(object.metadata.?managedFields.orValue([]).exists(n, n.manager == e.manager && !has(n.subresource)))
-      && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|kubectl|kubectl.+|before-first-apply|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$'))))
-      && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+      && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1]) < size(l[0])))
+      || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+      (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
+      != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
+      upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
+      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
+      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
+      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) && !(has(oldObject.metadata.deletionTimestamp))
+      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
+      && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard'] || u.startsWith('system:node:')
+      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      '))))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -162,17 +166,18 @@ webhooks:
       && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
       > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
       || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' + request.kind.kind
-      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
+      || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
+      'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
+      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
+      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
+      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
+      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
+      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      '))))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -209,44 +214,47 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
-      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-      (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+      (([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+      object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+      ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+      == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
-      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
+      && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+      (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
-      ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o != c &&
-      o != c.split(':')[0])))) || (o == c && size(oldObject.metadata.?managedFields.orValue([])) == size(object.metadata.?managedFields.orValue([]))
-      && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + request.name +
-      '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.manager in ['before-first-apply', 'velero', 'velero-server'])))))))))))) || ((oldObject.metadata.?annotations
-      != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'upsert-guard.io/owner
-      upsert-guard.io/adopted upsert-guard.io/contributors upsert-guard.io/protected upsert-guard.io/adopt-from
-      meta.helm.sh/release-namespace meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name
-      argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k,
-      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-      != object.metadata.?labels[?k])) || oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource)
-      && !(object.metadata.?managedFields.orValue([]).exists(n, n.manager == e.manager && !has(n.subresource)))
-      && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|kubectl|kubectl.+|before-first-apply|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$'))))
-      && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+      && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1]) < size(l[0])))
+      || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+      (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
+      != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
+      upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
+      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
+      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
+      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) && !(has(oldObject.metadata.deletionTimestamp))
+      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
+      && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard'] || u.startsWith('system:node:')
+      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      '))))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -288,17 +296,18 @@ webhooks:
       && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
       > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
       || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' + request.kind.kind
-      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
+      || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
+      'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
+      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
+      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
+      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
+      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
+      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      '))))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -335,44 +344,47 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
-      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-      (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+      (([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+      object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+      ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+      == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
-      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
+      && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+      (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
-      ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o != c &&
-      o != c.split(':')[0])))) || (o == c && size(oldObject.metadata.?managedFields.orValue([])) == size(object.metadata.?managedFields.orValue([]))
-      && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + request.name +
-      '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.manager in ['before-first-apply', 'velero', 'velero-server'])))))))))))) || ((oldObject.metadata.?annotations
-      != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'upsert-guard.io/owner
-      upsert-guard.io/adopted upsert-guard.io/contributors upsert-guard.io/protected upsert-guard.io/adopt-from
-      meta.helm.sh/release-namespace meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name
-      argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k,
-      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-      != object.metadata.?labels[?k])) || oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource)
-      && !(object.metadata.?managedFields.orValue([]).exists(n, n.manager == e.manager && !has(n.subresource)))
-      && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|kubectl|kubectl.+|before-first-apply|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$'))))
-      && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+      && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1]) < size(l[0])))
+      || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+      (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
+      != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
+      upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
+      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
+      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
+      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) && !(has(oldObject.metadata.deletionTimestamp))
+      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
+      && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard'] || u.startsWith('system:node:')
+      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      '))))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -414,17 +426,18 @@ webhooks:
       && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
       > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
       || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' + request.kind.kind
-      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
+      || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
+      'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
+      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
+      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
+      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
+      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
+      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      '))))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -461,44 +474,47 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
-      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-      (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+      (([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+      object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+      ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+      == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
-      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
+      && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+      (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
-      ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o != c &&
-      o != c.split(':')[0])))) || (o == c && size(oldObject.metadata.?managedFields.orValue([])) == size(object.metadata.?managedFields.orValue([]))
-      && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + request.name +
-      '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.manager in ['before-first-apply', 'velero', 'velero-server'])))))))))))) || ((oldObject.metadata.?annotations
-      != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'upsert-guard.io/owner
-      upsert-guard.io/adopted upsert-guard.io/contributors upsert-guard.io/protected upsert-guard.io/adopt-from
-      meta.helm.sh/release-namespace meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name
-      argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k,
-      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-      != object.metadata.?labels[?k])) || oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource)
-      && !(object.metadata.?managedFields.orValue([]).exists(n, n.manager == e.manager && !has(n.subresource)))
-      && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|kubectl|kubectl.+|before-first-apply|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$'))))
-      && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
+      ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+      && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1]) < size(l[0])))
+      || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+      (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
+      != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
+      upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
+      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
+      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
+      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) && !(has(oldObject.metadata.deletionTimestamp))
+      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
+      && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard'] || u.startsWith('system:node:')
+      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      '))))))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -540,19 +556,19 @@ webhooks:
       && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
       > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
       || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' + request.kind.kind
-      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).metadata.?name.orValue('')
-      != 'upsert-guard' && !((oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
+      || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
+      'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
+      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
+      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
+      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
+      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
+      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      ')))))) && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object
+      : oldObject).?metadata.?name.orValue('') != 'upsert-guard' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
       in ['off']))))
   clientConfig:
     service:
@@ -579,46 +595,48 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
-      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-      (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+      ((([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+      object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+      ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+      == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
-      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
+      && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+      (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
-      ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o != c &&
-      o != c.split(':')[0])))) || (o == c && size(oldObject.metadata.?managedFields.orValue([])) == size(object.metadata.?managedFields.orValue([]))
-      && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + request.name +
-      '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.manager in ['before-first-apply', 'velero', 'velero-server'])))))))))))) || ((oldObject.metadata.?annotations
-      != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'upsert-guard.io/owner
-      upsert-guard.io/adopted upsert-guard.io/contributors upsert-guard.io/protected upsert-guard.io/adopt-from
-      meta.helm.sh/release-namespace meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name
-      argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k,
-      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-      != object.metadata.?labels[?k])) || oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource)
-      && !(object.metadata.?managedFields.orValue([]).exists(n, n.manager == e.manager && !has(n.subresource)))
-      && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|kubectl|kubectl.+|before-first-apply|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$'))))
-      && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-      + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-      && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-      clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-      disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-      namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-      volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:upsert-guard:upsert-guard'))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).metadata.?name.orValue('')
-      != 'upsert-guard' && !((oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+      ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+      && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1]) < size(l[0])))
+      || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+      (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
+      != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
+      upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
+      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
+      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
+      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) && !(has(oldObject.metadata.deletionTimestamp))
+      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
+      && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard'] || u.startsWith('system:node:')
+      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      ')))))) && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object
+      : oldObject).?metadata.?name.orValue('') != 'upsert-guard' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
       in ['off']))))
   clientConfig:
     service:
@@ -653,42 +671,42 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
-      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-      (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n,
-      n.manager == e.manager && !has(n.subresource))) && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^'
-      + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
-      && object.metadata.?managedFields.orValue([]).exists(e, (!(oldObject.metadata.?managedFields.orValue([]).exists(n,
-      n.manager == e.manager && !has(n.subresource))) && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$')))
-      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager.matches('^' + '(pulumi-kubernetes|crossplane-kubernetes-provider)$'))))
-      : ((!((((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource) &&
-      !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
-      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      ([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l,
+      [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' +
+      m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:'
+      : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform'
+      ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && size(l[1]) <= size(l[0]) && [l.map(x, x.map(e,
+      !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] !=
+      j[1] && (!(size(j[0] + j[1]) > 51282) && [[(o == '' ? j[0] : j[0].replace('before-first-apply', '')), j[1]].map(x,
+      x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
+      size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
+      == 0)))) : ((!((((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
+      k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+      (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
-      ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o != c &&
-      o != c.split(':')[0])))) || (o == c && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + request.name + '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.manager in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(object.metadata.?managedFields.orValue([]))
-      < size(oldObject.metadata.?managedFields.orValue([])) && !(object.metadata.?managedFields.orValue([]).exists(e,
-      e.manager == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations
-      || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace meta.helm.sh/release-name
-      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
-      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
-      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])) || !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')
-      in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue() && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())))
-      && !(c.split(':')[0] in ['helm']) && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane']))
-      && !((((c == 'flux:' && oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue()) ||
-      (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-      && (o == '' ? oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
-      && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()))) : o.startsWith(c))
-      && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))
+      ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+      && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(l[1]) < size(l[0])
+      && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
+      != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
+      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])) ||
+      !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()
+      && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue()))) && !(c.split(':')[0] in ['helm'])
+      && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' && oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue())
+      || (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
+      && (o == '' ? l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+      : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))
       && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
       '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
   namespaceSelector:
@@ -734,27 +752,30 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-      && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
-      && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
-      || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-      || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-      in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
-      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
-      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+      'events.k8s.io/Event'])) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+      != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
+      in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-      && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+      'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
       && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
   namespaceSelector:
     matchExpressions:
@@ -799,27 +820,30 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-      && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
-      && !(!((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
-      || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-      || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-      in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
-      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
-      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+      'events.k8s.io/Event'])) && !(!((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+      != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
+      in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-      && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+      'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
       && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
   namespaceSelector:
     matchExpressions:
@@ -864,42 +888,42 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
-      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-      (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n,
-      n.manager == e.manager && !has(n.subresource))) && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^'
-      + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
-      && object.metadata.?managedFields.orValue([]).exists(e, (!(oldObject.metadata.?managedFields.orValue([]).exists(n,
-      n.manager == e.manager && !has(n.subresource))) && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$')))
-      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager.matches('^' + '(pulumi-kubernetes|crossplane-kubernetes-provider)$'))))
-      : ((!((((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource) &&
-      !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
-      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      ([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l,
+      [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' +
+      m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:'
+      : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform'
+      ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && size(l[1]) <= size(l[0]) && [l.map(x, x.map(e,
+      !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] !=
+      j[1] && (!(size(j[0] + j[1]) > 51282) && [[(o == '' ? j[0] : j[0].replace('before-first-apply', '')), j[1]].map(x,
+      x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
+      size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
+      == 0)))) : ((!((((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
+      k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+      (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
-      ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o != c &&
-      o != c.split(':')[0])))) || (o == c && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + request.name + '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.manager in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(object.metadata.?managedFields.orValue([]))
-      < size(oldObject.metadata.?managedFields.orValue([])) && !(object.metadata.?managedFields.orValue([]).exists(e,
-      e.manager == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations
-      || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace meta.helm.sh/release-name
-      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
-      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
-      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])) || !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')
-      in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue() && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())))
-      && !(c.split(':')[0] in ['helm']) && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane']))
-      && !((((c == 'flux:' && oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue()) ||
-      (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-      && (o == '' ? oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
-      && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()))) : o.startsWith(c))
-      && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))
+      ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+      && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(l[1]) < size(l[0])
+      && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
+      != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
+      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])) ||
+      !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()
+      && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue()))) && !(c.split(':')[0] in ['helm'])
+      && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' && oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue())
+      || (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
+      && (o == '' ? l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+      : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))
       && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
       '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
   namespaceSelector:
@@ -942,27 +966,30 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-      && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
-      && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
-      || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-      || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-      in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
-      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
-      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+      'events.k8s.io/Event'])) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+      != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
+      in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-      && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+      'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
       && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
   namespaceSelector:
     matchExpressions:
@@ -1004,27 +1031,30 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-      && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
-      && !(!((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
-      || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-      || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-      in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
-      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
-      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+      'events.k8s.io/Event'])) && !(!((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+      != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
+      in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-      && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+      'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
       && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
   namespaceSelector:
     matchExpressions:
@@ -1066,8 +1096,9 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-      && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
+      (oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+      'events.k8s.io/Event']))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -1108,8 +1139,9 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-      && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
+      (oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+      'events.k8s.io/Event']))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -1150,47 +1182,47 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-      || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller' ? 'flux:'
-      : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-      (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n,
-      n.manager == e.manager && !has(n.subresource))) && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^'
-      + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
-      && object.metadata.?managedFields.orValue([]).exists(e, (!(oldObject.metadata.?managedFields.orValue([]).exists(n,
-      n.manager == e.manager && !has(n.subresource))) && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$')))
-      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager.matches('^' + '(pulumi-kubernetes|crossplane-kubernetes-provider)$'))))
-      : ((!((((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource) &&
-      !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-      in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) && (o
-      == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-      (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      (([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+      object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+      && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+      ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+      == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && size(l[1]) <= size(l[0]) && [l.map(x, x.map(e,
+      !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] !=
+      j[1] && (!(size(j[0] + j[1]) > 51282) && [[(o == '' ? j[0] : j[0].replace('before-first-apply', '')), j[1]].map(x,
+      x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
+      size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
+      == 0)))) : ((!((((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
+      k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+      (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
-      ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o != c &&
-      o != c.split(':')[0])))) || (o == c && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + request.name + '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.manager in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(object.metadata.?managedFields.orValue([]))
-      < size(oldObject.metadata.?managedFields.orValue([])) && !(object.metadata.?managedFields.orValue([]).exists(e,
-      e.manager == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations
-      || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace meta.helm.sh/release-name
-      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
-      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
-      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])) || !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')
-      in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue() && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())))
-      && !(c.split(':')[0] in ['helm']) && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane']))
-      && !((((c == 'flux:' && oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue()) ||
-      (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-      && (o == '' ? oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
-      && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()))) : o.startsWith(c))
-      && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))
+      ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+      && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(l[1]) < size(l[0])
+      && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
+      != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
+      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])) ||
+      !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()
+      && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue()))) && !(c.split(':')[0] in ['helm'])
+      && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' && oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue())
+      || (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
+      && (o == '' ? l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+      : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))
       && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
       '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (!(request.kind.group + '/' + request.kind.kind
-      in ['/Namespace']) || ((oldObject == null ? object : oldObject).metadata.?name.orValue('') != 'upsert-guard'
-      && !((oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off',
-      'audit', 'warn']))) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.name
+      in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'upsert-guard'
+      && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off',
+      'audit', 'warn']))) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
       == 'kube-system')))
   clientConfig:
     service:
@@ -1217,31 +1249,34 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-      || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+      ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
       && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
       '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && ((!(request.kind.group + '/' + request.kind.kind
-      in ['/Namespace']) || ((oldObject == null ? object : oldObject).metadata.?name.orValue('') != 'upsert-guard'
-      && !((oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off',
+      in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'upsert-guard'
+      && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off',
       'audit', 'warn']))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-      != '' || has(oldObject.metadata.deletionTimestamp) || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-      || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-      in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
-      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
-      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
+      in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-      && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+      'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
       && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
   clientConfig:
     service:
@@ -1268,33 +1303,36 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-      || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+      ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
       && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
       '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (!(request.kind.group + '/' + request.kind.kind
-      in ['/Namespace']) || ((oldObject == null ? object : oldObject).metadata.?name.orValue('') != 'upsert-guard'
-      && !((oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off'])))
+      in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'upsert-guard'
+      && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off'])))
       && !(((!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object :
-      oldObject).metadata.?name.orValue('') != 'upsert-guard' && !((oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+      oldObject).?metadata.?name.orValue('') != 'upsert-guard' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
       in ['off', 'audit', 'warn']))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-      != '' || has(oldObject.metadata.deletionTimestamp) || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-      || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-      in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
-      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
-      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
+      in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-      && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-      && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-      && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-      'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))
+      && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+      'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
       && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
   clientConfig:
     service:

@@ -28,17 +28,18 @@ webhooks:
           && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
           > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
           || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' +
-          request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-          + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-          && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-          clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-          disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard']
+          || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34)
+          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
           expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
           namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
           pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:release-namespace-placeholder:upsert-guard'))
+          volumeattributesclass-protection-controller'.split(' '))))))
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -70,44 +71,47 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id002 >-
-          (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-          || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller'
-          ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-          && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-          && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-          (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+          (([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+          == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+          ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+          + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+          (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
           && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) &&
-          (o == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-          (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+          in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
+          && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o
-          != c && o != c.split(':')[0])))) || (o == c && size(oldObject.metadata.?managedFields.orValue([])) ==
-          size(object.metadata.?managedFields.orValue([])) && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-          + request.name + '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-          && !(e.manager in ['before-first-apply', 'velero', 'velero-server'])))))))))))) || ((oldObject.metadata.?annotations
-          != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'upsert-guard.io/owner
-          upsert-guard.io/adopted upsert-guard.io/contributors upsert-guard.io/protected upsert-guard.io/adopt-from
-          meta.helm.sh/release-namespace meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name
-          argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split('
-          ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-          != object.metadata.?labels[?k])) || oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource)
-          && !(object.metadata.?managedFields.orValue([]).exists(n, n.manager == e.manager && !has(n.subresource)))
-          && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|kubectl|kubectl.+|before-first-apply|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$'))))
+          in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+          && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+          + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1])
+          < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+          (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+          k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
+          != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
+          upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
+          kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+          argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
+          != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])))
           && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in
-          ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-          + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-          && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-          clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-          disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard']
+          || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34)
+          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
           expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
           namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
           pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:release-namespace-placeholder:upsert-guard'))
+          volumeattributesclass-protection-controller'.split(' '))))))
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -268,20 +272,21 @@ webhooks:
           && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
           > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
           || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' +
-          request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-          + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-          && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-          clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-          disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard']
+          || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34)
+          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
           expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
           namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
           pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:release-namespace-placeholder:upsert-guard'))
-          && (request.kind.group + '/' + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object : oldObject).metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && (oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('')
-          in ['enforce', 'warn', 'audit'])))
+          volumeattributesclass-protection-controller'.split(' ')))))) && (request.kind.group + '/' + request.kind.kind
+          in ['/Namespace'] && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder'
+          && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in
+          ['enforce', 'warn', 'audit'])))
     - name: cluster-updates.upsert-guard.io
       path: /mutate
       admissionReviewVersions:
@@ -302,47 +307,50 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: >-
-          ((([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-          || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller'
-          ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-          && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-          && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-          (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+          ((([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+          == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+          ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+          + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+          (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
           && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) &&
-          (o == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-          (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+          in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
+          && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o
-          != c && o != c.split(':')[0])))) || (o == c && size(oldObject.metadata.?managedFields.orValue([])) ==
-          size(object.metadata.?managedFields.orValue([])) && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-          + request.name + '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-          && !(e.manager in ['before-first-apply', 'velero', 'velero-server'])))))))))))) || ((oldObject.metadata.?annotations
-          != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'upsert-guard.io/owner
-          upsert-guard.io/adopted upsert-guard.io/contributors upsert-guard.io/protected upsert-guard.io/adopt-from
-          meta.helm.sh/release-namespace meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name
-          argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split('
-          ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-          != object.metadata.?labels[?k])) || oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource)
-          && !(object.metadata.?managedFields.orValue([]).exists(n, n.manager == e.manager && !has(n.subresource)))
-          && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|kubectl|kubectl.+|before-first-apply|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$'))))
+          in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+          && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+          + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1])
+          < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+          (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+          k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
+          != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
+          upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
+          kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+          argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
+          != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])))
           && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in
-          ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-          + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-          && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-          clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-          disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard']
+          || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34)
+          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
           expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
           namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
           pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:release-namespace-placeholder:upsert-guard'))
-          && (request.kind.group + '/' + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object : oldObject).metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && (oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('')
-          in ['enforce', 'warn', 'audit'])))
+          volumeattributesclass-protection-controller'.split(' ')))))) && (request.kind.group + '/' + request.kind.kind
+          in ['/Namespace'] && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder'
+          && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in
+          ['enforce', 'warn', 'audit'])))
     ValidatingWebhookConfiguration:
     - name: claims-enforce-closed.upsert-guard.io
       path: /validate/enforce
@@ -364,33 +372,34 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id004 >-
-          ([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-          || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller'
-          ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-          && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-          && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-          (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n,
-          n.manager == e.manager && !has(n.subresource))) && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^'
-          + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
-          && object.metadata.?managedFields.orValue([]).exists(e, (!(oldObject.metadata.?managedFields.orValue([]).exists(n,
-          n.manager == e.manager && !has(n.subresource))) && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$')))
-          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager.matches('^' + '(pulumi-kubernetes|crossplane-kubernetes-provider)$'))))
-          : ((!((((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
-          && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) &&
-          (o == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-          (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+          ([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+          == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+          ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+          + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+          (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && size(l[1]) <= size(l[0]) && [l.map(x,
+          x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+          (j[0] != j[1] && (!(size(j[0] + j[1]) > 51282) && [[(o == '' ? j[0] : j[0].replace('before-first-apply',
+          '')), j[1]].map(x, x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+          size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
+          size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
+          == 0)))) : ((!((((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+          || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
+          k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o
-          != c && o != c.split(':')[0])))) || (o == c && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-          + request.name + '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-          && !(e.manager in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(object.metadata.?managedFields.orValue([]))
-          < size(oldObject.metadata.?managedFields.orValue([])) && !(object.metadata.?managedFields.orValue([]).exists(e,
-          e.manager == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations
-          || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace meta.helm.sh/release-name
-          kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+          in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+          && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+          + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(l[1])
+          < size(l[0]) && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
+          != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
+          meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
           argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
           != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))
           || !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()
@@ -398,9 +407,8 @@ webhooks:
           && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' &&
           oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue()) || (c == 'argocd:' &&
           (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-          && (o == '' ? oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
-          && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()))) : o.startsWith(c))
-          && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))
+          && (o == '' ? l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+          : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))
           && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
           '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
       namespaceSelector:
@@ -438,29 +446,31 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id005 >-
-          ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-          && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+          ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
           'events.k8s.io/Event'])) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-          != '' || has(oldObject.metadata.deletionTimestamp) || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-          || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
-          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
-          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-          namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-          pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-          root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-          service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-          && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+          || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+          certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+          device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+          ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+          resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+          service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
-          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
-          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -496,29 +506,31 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id006 >-
-          ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-          && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+          ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
           'events.k8s.io/Event'])) && !(!((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-          != '' || has(oldObject.metadata.deletionTimestamp) || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-          || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
-          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
-          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-          namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-          pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-          root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-          service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-          && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+          || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+          certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+          device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+          ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+          resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+          service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
-          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
-          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -554,8 +566,8 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id003 >-
-          (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-          && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+          (oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
           'events.k8s.io/Event']))
       namespaceSelector:
         matchExpressions:
@@ -627,33 +639,34 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id007 >-
-          (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-          || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller'
-          ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-          && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-          && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-          (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n,
-          n.manager == e.manager && !has(n.subresource))) && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^'
-          + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
-          && object.metadata.?managedFields.orValue([]).exists(e, (!(oldObject.metadata.?managedFields.orValue([]).exists(n,
-          n.manager == e.manager && !has(n.subresource))) && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$')))
-          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager.matches('^' + '(pulumi-kubernetes|crossplane-kubernetes-provider)$'))))
-          : ((!((((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
-          && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) &&
-          (o == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-          (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+          (([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+          == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+          ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+          + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+          (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && size(l[1]) <= size(l[0]) && [l.map(x,
+          x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+          (j[0] != j[1] && (!(size(j[0] + j[1]) > 51282) && [[(o == '' ? j[0] : j[0].replace('before-first-apply',
+          '')), j[1]].map(x, x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+          size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
+          size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
+          == 0)))) : ((!((((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+          || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
+          k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o
-          != c && o != c.split(':')[0])))) || (o == c && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-          + request.name + '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-          && !(e.manager in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(object.metadata.?managedFields.orValue([]))
-          < size(oldObject.metadata.?managedFields.orValue([])) && !(object.metadata.?managedFields.orValue([]).exists(e,
-          e.manager == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations
-          || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace meta.helm.sh/release-name
-          kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+          in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+          && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+          + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(l[1])
+          < size(l[0]) && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
+          != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
+          meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
           argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
           != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))
           || !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()
@@ -661,14 +674,14 @@ webhooks:
           && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' &&
           oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue()) || (c == 'argocd:' &&
           (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-          && (o == '' ? oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
-          && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()))) : o.startsWith(c))
-          && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))
+          && (o == '' ? l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+          : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))
           && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
           '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (request.kind.group + '/' + request.kind.kind
-          in ['/Namespace'] && ((oldObject == null ? object : oldObject).metadata.?name.orValue('') != 'release-namespace-placeholder'
-          && (oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['enforce']))
-          && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.name == 'kube-system')))
+          in ['/Namespace'] && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder'
+          && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in
+          ['enforce'])) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
+          == 'kube-system')))
     - name: cluster-deletes-closed.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -689,33 +702,35 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id008 >-
-          (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-          || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+          ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
           && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in
           ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && ((request.kind.group + '/'
-          + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object : oldObject).metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && (oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+          + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
+          != 'release-namespace-placeholder' && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
           in ['enforce'])) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-          != '' || has(oldObject.metadata.deletionTimestamp) || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-          || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
-          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
-          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-          namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-          pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-          root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-          service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-          && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+          || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+          certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+          device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+          ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+          resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+          service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
-          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
-          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
     - name: cluster-deletes.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -736,36 +751,38 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: >-
-          (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-          || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+          ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
           && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in
           ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (request.kind.group + '/'
-          + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object : oldObject).metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && (oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+          + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
+          != 'release-namespace-placeholder' && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
           in ['enforce', 'warn', 'audit'])) && !(((request.kind.group + '/' + request.kind.kind in ['/Namespace']
-          && ((oldObject == null ? object : oldObject).metadata.?name.orValue('') != 'release-namespace-placeholder'
-          && (oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['enforce']))
-          && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
-          || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-          || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
-          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
-          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-          namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-          pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-          root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-          service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-          && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder'
+          && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in
+          ['enforce'])) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+          != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+          || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+          certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+          device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+          ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+          resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+          service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
-          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
-          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
   audit:
     MutatingWebhookConfiguration:
     - name: creates.upsert-guard.io
@@ -1047,20 +1064,21 @@ webhooks:
           && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
           > 20))) || object.metadata.?annotations[?'upsert-guard.io/owner'].hasValue() || object.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
           || object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())) && (!(request.kind.group + '/' +
-          request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-          + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-          && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-          clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-          disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard']
+          || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34)
+          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
           expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
           namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
           pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:release-namespace-placeholder:upsert-guard'))
-          && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object
-          : oldObject).metadata.?name.orValue('') != 'release-namespace-placeholder' && !((oldObject == null ? object
-          : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off']))))
+          volumeattributesclass-protection-controller'.split(' ')))))) && (!(request.kind.group + '/' + request.kind.kind
+          in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder'
+          && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in
+          ['off']))))
     - name: cluster-updates.upsert-guard.io
       path: /mutate
       admissionReviewVersions:
@@ -1081,47 +1099,50 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id010 >-
-          ((([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-          || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller'
-          ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-          && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-          && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-          (c != '' && !(((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
+          ((([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+          == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+          ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+          + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+          (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
           && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) &&
-          (o == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-          (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+          in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
+          && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o
-          != c && o != c.split(':')[0])))) || (o == c && size(oldObject.metadata.?managedFields.orValue([])) ==
-          size(object.metadata.?managedFields.orValue([])) && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-          + request.name + '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-          && !(e.manager in ['before-first-apply', 'velero', 'velero-server'])))))))))))) || ((oldObject.metadata.?annotations
-          != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'upsert-guard.io/owner
-          upsert-guard.io/adopted upsert-guard.io/contributors upsert-guard.io/protected upsert-guard.io/adopt-from
-          meta.helm.sh/release-namespace meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name
-          argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split('
-          ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-          != object.metadata.?labels[?k])) || oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource)
-          && !(object.metadata.?managedFields.orValue([]).exists(n, n.manager == e.manager && !has(n.subresource)))
-          && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|kubectl|kubectl.+|before-first-apply|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$'))))
+          in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+          && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+          + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1])
+          < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+          (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+          k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
+          != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
+          upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
+          kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+          argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
+          != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])))
           && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in
-          ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !((request.userInfo.username.matches('^'
-          + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$') || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-          && request.userInfo.username.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller
-          clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller
-          disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard']
+          || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34)
+          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
           expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
           namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
           pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' ')))) && request.userInfo.username != 'system:serviceaccount:release-namespace-placeholder:upsert-guard'))
-          && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object
-          : oldObject).metadata.?name.orValue('') != 'release-namespace-placeholder' && !((oldObject == null ? object
-          : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off']))))
+          volumeattributesclass-protection-controller'.split(' ')))))) && (!(request.kind.group + '/' + request.kind.kind
+          in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder'
+          && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in
+          ['off']))))
     ValidatingWebhookConfiguration:
     - name: deletes.upsert-guard.io
       path: /validate
@@ -1396,19 +1417,19 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id011 >-
-          (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-          || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+          ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
           && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in
           ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (!(request.kind.group + '/'
-          + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && !((oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+          + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
+          != 'release-namespace-placeholder' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
           in ['off']))) && !(((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && ((oldObject ==
-          null ? object : oldObject).metadata.?name.orValue('') != 'release-namespace-placeholder' && (oldObject
-          == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['enforce'])) &&
-          !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
-          || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-          || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && (oldObject
+          == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['enforce']))
+          && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
+          || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+          'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
           cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
           endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
           expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
@@ -1418,14 +1439,15 @@ webhooks:
           service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
           volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
           || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-          && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
-          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
-          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
   warn:
     MutatingWebhookConfiguration:
     - name: creates.upsert-guard.io
@@ -2602,33 +2624,34 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: >-
-          (([request.?options.?fieldManager.orValue('')].exists(m, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m == 'terraform-provider-helm'
-          || (m.startsWith('terraform-provider-helm') && size(m) > 23)) ? 'helm:' : m == 'kustomize-controller'
-          ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-          && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-          && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-          (c == '' ? (oldObject.metadata.?managedFields.orValue([]).exists(e, (!has(e.subresource) && !(object.metadata.?managedFields.orValue([]).exists(n,
-          n.manager == e.manager && !has(n.subresource))) && (o == '' || e.manager != 'before-first-apply') && e.manager.matches('^'
-          + '(kubectl|kubectl.+|before-first-apply|pulumi-kubernetes|pulumi-kubernetes.+|pulumi-resource-kubernetes|pulumi-resource-kubernetes.+|crossplane-kubernetes-provider)$')))
-          && object.metadata.?managedFields.orValue([]).exists(e, (!(oldObject.metadata.?managedFields.orValue([]).exists(n,
-          n.manager == e.manager && !has(n.subresource))) && e.manager.matches('^' + '(pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$')))
-          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager.matches('^' + '(pulumi-kubernetes|crossplane-kubernetes-provider)$'))))
-          : ((!((((oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
-          && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')))))) &&
-          (o == '' || o == c || (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))) || object.metadata.?managedFields.orValue([]).exists(e,
-          (e.manager == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+          (([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
+          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
+          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
+          == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+          ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+          + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+          (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && size(l[1]) <= size(l[0]) && [l.map(x,
+          x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+          (j[0] != j[1] && (!(size(j[0] + j[1]) > 51282) && [[(o == '' ? j[0] : j[0].replace('before-first-apply',
+          '')), j[1]].map(x, x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+          size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
+          size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
+          == 0)))) : ((!((((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+          || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
+          k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
-          in ['terraform'] && e.operation == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')) && o
-          != c && o != c.split(':')[0])))) || (o == c && (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-          + request.name + '","to":"' + o + '"') || !(oldObject.metadata.?managedFields.orValue([]).exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-          && !(e.manager in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(object.metadata.?managedFields.orValue([]))
-          < size(oldObject.metadata.?managedFields.orValue([])) && !(object.metadata.?managedFields.orValue([]).exists(e,
-          e.manager == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations
-          || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace meta.helm.sh/release-name
-          kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+          in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
+          && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+          + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(l[1])
+          < size(l[0]) && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
+          != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
+          meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
           argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
           != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))
           || !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()
@@ -2636,14 +2659,13 @@ webhooks:
           && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' &&
           oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue()) || (c == 'argocd:' &&
           (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-          && (o == '' ? oldObject.metadata.?managedFields.orValue([]).exists(e, (e.manager == m && !has(e.subresource)
-          && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()))) : o.startsWith(c))
-          && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))
+          && (o == '' ? l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+          : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))
           && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
           '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (!(request.kind.group + '/' + request.kind.kind
-          in ['/Namespace']) || ((oldObject == null ? object : oldObject).metadata.?name.orValue('') != 'release-namespace-placeholder'
-          && !((oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('') in
-          ['off', 'audit', 'warn']))) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.name
+          in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder'
+          && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in
+          ['off', 'audit', 'warn']))) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
           == 'kube-system')))
     - name: cluster-deletes-closed.upsert-guard.io
       path: /validate
@@ -2665,33 +2687,35 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: >-
-          (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-          || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+          ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
           && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in
           ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && ((!(request.kind.group +
-          '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && !((oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+          '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
+          != 'release-namespace-placeholder' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
           in ['off', 'audit', 'warn']))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-          != '' || has(oldObject.metadata.deletionTimestamp) || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-          || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
-          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
-          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-          namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-          pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-          root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-          service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-          && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+          || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+          certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+          device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+          ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+          resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+          service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
-          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
-          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
     - name: cluster-deletes.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -2712,33 +2736,35 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: >-
-          (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested', 'manual']
-          || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+          ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
           && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in
           ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (!(request.kind.group + '/'
-          + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && !((oldObject == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+          + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
+          != 'release-namespace-placeholder' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
           in ['off']))) && !(((!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject
-          == null ? object : oldObject).metadata.?name.orValue('') != 'release-namespace-placeholder' && !((oldObject
-          == null ? object : oldObject).metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off', 'audit',
+          == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && !((oldObject
+          == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off', 'audit',
           'warn']))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() !=
-          '' || has(oldObject.metadata.deletionTimestamp) || (request.userInfo.username.matches('^' + '(system:apiserver|system:kube-controller-manager|system:kube-scheduler|system:node:.+)$')
-          || (request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username.substring(34)
-          in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
-          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
-          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner
-          namespace-controller node-controller persistent-volume-binder pod-garbage-collector pv-protection-controller
-          pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-          root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-          service-controller statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-          && !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.name + '"')) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+          || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+          certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+          device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+          ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+          resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+          service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-          && oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())
-          && !(oldObject.metadata.?managedFields.orValue([]).exists(e, e.manager in ['upsert-guard', 'kubectl-annotate',
-          'kubectl-edit', 'kubectl-label', 'kubectl-patch', 'before-first-apply', 'velero', 'velero-server'] &&
-          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue())))) && !(request.kind.group
-          + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))

@@ -7,39 +7,55 @@ from upsert_guard.policy import marks, scope
 from upsert_guard.policy.deletes import CONTAINERS
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import NAMESPACE
-from upsert_guard.policy.patterns import patterns
 from upsert_guard.policy.scope import Policy
 
-_USER = "request.userInfo.username"
+_USER = "request.userInfo.?username.orValue('')"
 _IS_NAMESPACE = cel.is_kind([NAMESPACE])
 _TERMINATING = f"has({OLD}.deletionTimestamp)"
-_CONTROLLER = any_of(
-    cel.matches(_USER, patterns(*scope.CONTROL_PLANE_USERS, f"{scope.NODE_PREFIX}*")),
-    all_of(
-        f"{_USER}.startsWith({quote(scope.CONTROLLER_PREFIX)})",
-        f"{_USER}.substring({len(scope.CONTROLLER_PREFIX)}) in {quote(' '.join(scope.CONTROLLER_ACCOUNTS))}.split(' ')",
-    ),
-)
 _JUDGED_KIND = negate(cel.is_kind(scope.UNJUDGED_KINDS))
 _LABEL, _RECORD = cel.value(OLD, marks.PROTECTED), cel.value(OLD, marks.RECORD)
+_NAME = f"{OLD}.?name.orValue('')"
 _SETTER = cel.lists("e", marks.PROTECTED)
 # As `marks.protection`: a copied label must block nothing, also while the guard is down.
+# What is too long to tell counts as a copy here, which leaves it to the open webhook.
 _COPIED = all_of(
     any_of(
         all_of(
             f"{_LABEL} == 'adopted'",
             f"""{_RECORD}.startsWith('{{"v":1,')""",
-            f"""!{_RECORD}.contains({OLD}.?namespace.orValue('') + '/' + {OLD}.name + '"')""",
+            any_of(
+                cel.too_long(_RECORD, _NAME),
+                f"""!{_RECORD}.contains({OLD}.?namespace.orValue('') + '/' + {_NAME} + '"')""",
+            ),
         ),
         all_of(
             f"{_RECORD} == ''",
             f"({_LABEL} != 'manual' || has({OLD}.ownerReferences))",
-            cel.some_entry(OLD, "e", _SETTER),
-            negate(cel.some_entry(OLD, "e", f"e.manager in {cel.listing(marks.LABEL_SETTERS)} && {_SETTER}")),
+            any_of(
+                f"size({cel.entries(OLD)}) > {cel.MOST_ENTRIES}",
+                all_of(
+                    cel.some_entry(cel.entries(OLD), _SETTER),
+                    negate(
+                        cel.some_entry(
+                            cel.entries(OLD), f"{cel.MANAGER_OF_E} in {cel.listing(marks.LABEL_SETTERS)} && {_SETTER}"
+                        )
+                    ),
+                ),
+            ),
         ),
     ),
     negate(cel.is_kind(CONTAINERS)),
 )
+
+
+def _is_controller(*also: str) -> str:
+    accounts = f"{quote(' '.join(scope.CONTROLLER_ACCOUNTS))}.split(' ')"
+    known = any_of(
+        f"u in {cel.listing([*scope.CONTROL_PLANE_USERS, *also])}",
+        f"u.startsWith({quote(scope.NODE_PREFIX)})",
+        f"u.startsWith({quote(scope.CONTROLLER_PREFIX)}) && u.substring({len(scope.CONTROLLER_PREFIX)}) in {accounts}",
+    )
+    return cel.let("u", _USER, known)
 
 
 class Filters:
@@ -47,12 +63,12 @@ class Filters:
 
     def __init__(self, policy: Policy) -> None:
         self.policy, self.writes = policy, WriteFilter(policy.tools)
-        self.judged_writer = all_of(_JUDGED_KIND, negate(_CONTROLLER), f"{_USER} != {quote(policy.own_user)}")
-        self.not_system = negate(all_of(_IS_NAMESPACE, f"{OLD}.name == 'kube-system'"))
-        groups = cel.matches("g", policy.exempt_groups)
+        self.judged_writer = all_of(_JUDGED_KIND, negate(_is_controller(policy.own_user)))
+        self.not_system = negate(all_of(_IS_NAMESPACE, f"{_NAME} == 'kube-system'"))
+        # Only closed webhooks ask. A user with too many groups to tell goes to the open one, and is judged there.
         self.exempt = any_of(
-            cel.matches(_USER, policy.exempt_users),
-            f"request.userInfo.?groups.orValue([]).exists(g, {groups})" if policy.exempt_groups else "",
+            cel.any_may_fit(f"[{_USER}]", policy.exempt_users),
+            cel.any_may_fit("request.userInfo.?groups.orValue([])", policy.exempt_groups),
         )
 
     def creates(self) -> str:
@@ -69,7 +85,7 @@ class Filters:
         """Whether a guarded delete must fail when the guard cannot answer."""
         override = f"{cel.value(OLD, marks.ALLOW_DELETE)}.trim() != ''"
         system = "request.?namespace.orValue('') == 'kube-system'"
-        return negate(any_of(override, _TERMINATING, _CONTROLLER, self.exempt, system, _COPIED))
+        return negate(any_of(override, _TERMINATING, _is_controller(), self.exempt, system, _COPIED))
 
     def deletes(self, cluster_scoped: bool) -> str:
         """Deletes of protected objects, and those that cascade."""
@@ -77,11 +93,11 @@ class Filters:
         cascades = (
             all_of(cel.is_kind(CONTAINERS), negate(_TERMINATING)) if cluster_scoped and self.policy.cascades else ""
         )
-        return all_of(any_of(protected, cascades), _JUDGED_KIND)
+        return all_of("oldObject != null", any_of(protected, cascades), _JUDGED_KIND)
 
     def cluster_scope(self, modes: tuple[Mode, ...]) -> str:
         """Whether a cluster-scoped object is in one of these modes. A Namespace goes by its old labels."""
-        meta = "(oldObject == null ? object : oldObject).metadata"
+        meta = "(oldObject == null ? object : oldObject).?metadata"
         label = cel.value(meta, marks.MODE)
         inherits = self.policy.mode in modes
         namespace = all_of(
