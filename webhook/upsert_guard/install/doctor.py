@@ -13,17 +13,16 @@ from upsert_guard.cluster.identity import may
 from upsert_guard.cluster.metadata import list_metadata
 from upsert_guard.cluster.registration import PATHS, Registration
 from upsert_guard.errors import GuardError
-from upsert_guard.install import probe, rbac
+from upsert_guard.install import other_policies, probe, rbac
 from upsert_guard.install.webhooks import fingerprint
 from upsert_guard.names import NAME
 from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode
-from upsert_guard.policy.objects import User
+from upsert_guard.policy.objects import PLACES, User
+from upsert_guard.policy.scope import unjudged_namespaces
 from upsert_guard.policy.text import some
 
 _REAPPLY = "apply the output of `upsert-guard manifests` for the running configuration"
-# Kubernetes makes these, so no tool owns them, and a dry-run apply to one is a takeover.
-_SYSTEM_NAMESPACES = ("kube-node-lease", "kube-public", "default")
 
 
 class Check(msgspec.Struct):
@@ -61,6 +60,7 @@ def examine(client: Client, namespace: str) -> Iterator[Check]:
             Check("filter", "ok", "matches the running configuration") if current else Check("filter", "failed", stale)
         )
         yield _fires(client, identity)
+        yield from _marks_allowed(client, identity)
     yield from _permitted(client, identity.namespace if identity else namespace, not identity or identity.cascades)
     yield from _mode_labels(client)
 
@@ -68,7 +68,7 @@ def examine(client: Client, namespace: str) -> Iterator[Check]:
 def _closed_webhook_failure(client: Client) -> str:
     """An open webhook fails in silence. A closed one makes the API server say why."""
     try:
-        client.send("DELETE", NAMESPACES.path(name=_SYSTEM_NAMESPACES[0]), query={"dryRun": "All"})
+        client.send("DELETE", NAMESPACES.path(name=probe.SYSTEM_NAMESPACES[0]), query={"dryRun": "All"})
     except ApiError as error:
         if "failed calling webhook" in str(error) and NAME in str(error):
             return str(error)
@@ -93,20 +93,39 @@ def _trusted(registration: Registration, failure: str) -> Check:
 def _fires(client: Client, identity: probe.Identity) -> Check:
     if not identity.manager or identity.mode == Mode.OFF:
         return Check("fires", "warning", "not tried: the cluster's mode is off, or no tool is configured")
-    for name in _SYSTEM_NAMESPACES:
+    for name in probe.SYSTEM_NAMESPACES:
         manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
         query = {"dryRun": "All", "fieldManager": identity.manager}
         try:
             answer = client.send(
                 "PATCH", NAMESPACES.path(name=name), manifest, query=query, content="application/apply-patch+yaml"
             )
-            caught = NAME in answer.headers.get("Warning", "") or marks.RECORD.name.encode() in answer.data
+            caught = NAME in answer.headers.get("Warning", "")
         except ApiError as error:
             if not (caught := "denied the request" in str(error) and NAME in str(error)):
                 return Check("fires", "failed", f"the dry run could not be made: {error}")
         if caught:
             return Check("fires", "ok", f"a dry-run takeover of the Namespace {name} was caught")
     return Check("fires", "failed", "a dry-run takeover passed unnoticed; are you an exempt user?")
+
+
+def _marks_allowed(client: Client, identity: probe.Identity) -> Iterator[Check]:
+    outcome = other_policies.try_marks(client, Mode(identity.mode), unjudged_namespaces(identity.namespace))
+    for policy, rejection in sorted(outcome.by_policy.items()):
+        by_place = {where: [key.name for key in rejection.keys if key.where == where] for where in PLACES}
+        allow = " and ".join(
+            f"the {where if len(names) > 1 else where[:-1]} {', '.join(names)}"
+            for where, names in by_place.items()
+            if names
+        )
+        detail = (
+            f"{policy} rejects the guard's marks ({some(sorted(rejection.places), 3)}), "
+            f"so writes can fail and objects go unprotected. Allow {allow}."
+        )
+        yield Check("marks", "failed", detail)
+    if not outcome.by_policy:
+        tried = f"no other policy rejected them in dry runs in {outcome.tried} places"
+        yield Check("marks", "ok", tried) if outcome.tried else Check("marks", "warning", "no dry run could be made")
 
 
 def _permitted(client: Client, namespace: str, cascades: bool) -> Iterator[Check]:

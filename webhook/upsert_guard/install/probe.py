@@ -19,6 +19,10 @@ REQUEST: Manifest = {
 }
 
 
+# Kubernetes makes these, so no tool owns them, and a dry-run apply to one is a takeover.
+SYSTEM_NAMESPACES = ("kube-node-lease", "kube-public", "default")
+
+
 class Identity(msgspec.Struct):
     version: str
     mode: str
@@ -31,6 +35,10 @@ class Identity(msgspec.Struct):
 
 def is_probe(write: Write) -> bool:
     return write.dry_run and write.old is None and write.ref.name == _NAME and write.ref.type == NAMESPACE
+
+
+def is_takeover(write: Write) -> bool:
+    return write.dry_run and write.ref.type == NAMESPACE and write.ref.name in SYSTEM_NAMESPACES
 
 
 def identity(policy: Policy) -> str:

@@ -108,3 +108,10 @@ def restored(keys: list[Key]) -> str:
 
 def useless(key: Key, meta: Meta, why: str) -> str:
     return f"Check {key.name}={word(meta.get(key))}: {why}."
+
+
+def unmarked(ref: Ref, policy: str) -> str:
+    return (
+        f"{plain(str(ref))} was written without the guard's marks, because {policy} rejects them. "
+        "Its owner is not recorded and it gains no protection. Run `upsert-guard doctor`."
+    )

@@ -61,6 +61,7 @@ class Entry(msgspec.Struct):
 class Meta(msgspec.Struct, rename="camel"):
     name: str = ""
     namespace: str = ""
+    generate_name: str = ""
     uid: str = ""
     resource_version: str = ""
     creation_timestamp: str | None = None

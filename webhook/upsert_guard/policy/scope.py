@@ -74,6 +74,10 @@ def judges_kind(group: str, kind: str) -> bool:
     return (group, kind) not in UNJUDGED_KINDS and (group, kind) not in _BEYOND_ADMISSION
 
 
+def unjudged_namespaces(own: str) -> tuple[str, ...]:
+    return own, "kube-node-lease"
+
+
 class Policy(msgspec.Struct, frozen=True):
     tools: Catalog
     mode: Mode = Mode.ENFORCE
@@ -88,7 +92,7 @@ class Policy(msgspec.Struct, frozen=True):
 
     @property
     def unjudged_namespaces(self) -> tuple[str, ...]:
-        return self.namespace, "kube-node-lease"
+        return unjudged_namespaces(self.namespace)
 
     def judges(self, ref: Ref) -> bool:
         if ref.type == NAMESPACE:

@@ -12,6 +12,7 @@ from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.mistaken_ids import corrected_write
 from upsert_guard.policy.objects import NAMESPACE, Write
 from upsert_guard.policy.recording import Recorder
+from upsert_guard.policy.safe_marks import keep_safe_marks
 from upsert_guard.policy.scope import Policy, is_controller
 from upsert_guard.policy.standing import Case, Ground, ground_for
 from upsert_guard.policy.verdict import BREACH, Decision, Outcome, Rule, Verdict
@@ -20,6 +21,13 @@ from upsert_guard.policy.verdict import BREACH, Decision, Outcome, Rule, Verdict
 def judge_write(policy: Policy, write: Write, mode: Mode, now: str, installed_at: Callable[[], str | None]) -> Verdict:
     """`mode` is that of the object's namespace, or the cluster's for a cluster-scoped object."""
     write = corrected_write(policy.tools, write)
+    verdict = _judge(policy, write, mode, now, installed_at)
+    for each in filter(None, (verdict, verdict.unless_contested)):
+        keep_safe_marks(write, each)
+    return verdict
+
+
+def _judge(policy: Policy, write: Write, mode: Mode, now: str, installed_at: Callable[[], str | None]) -> Verdict:
     old = write.old
     if write.ref.type == NAMESPACE:
         # By the old labels, or an upsert could bring its own opt-out.

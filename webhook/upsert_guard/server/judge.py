@@ -14,16 +14,18 @@ from upsert_guard.config.schema import Config
 from upsert_guard.errors import GuardError
 from upsert_guard.install import probe
 from upsert_guard.install.webhooks import CASCADE_TIMEOUT_SECONDS
+from upsert_guard.policy import messages
 from upsert_guard.policy.backstop import fails_closed, require_record
 from upsert_guard.policy.deletes import Contents, judge_delete
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import Delete, Write
+from upsert_guard.policy.safe_marks import drop_marks
 from upsert_guard.policy.scope import Policy
-from upsert_guard.policy.text import some
-from upsert_guard.policy.verdict import Verdict
+from upsert_guard.policy.text import plain, some
+from upsert_guard.policy.verdict import Outcome, Verdict
 from upsert_guard.policy.writes import judge_write
 from upsert_guard.server.background import Background
-from upsert_guard.server.marking import Marking
+from upsert_guard.server.marking import PATCH_SECONDS, Marking
 from upsert_guard.server.report import Reporter
 
 _UNCHECKED = "upsert-guard could not check this request, because of an internal error. Its log has the place."
@@ -63,8 +65,9 @@ class Judge:
 
     def _write(self, review: Review, write: Write, mode: Mode, recording: bool) -> Verdict:
         verdict, old = judge_write(self.policy, write, mode, timestamp(), self._installed_at), write.old
+        deadline = time.monotonic() + PATCH_SECONDS
         if old and verdict.unless_contested:
-            if self.marking.contest(review, write, old):
+            if self.marking.contest(review, write, old, deadline):
                 verdict.changes.append("contested")
             else:
                 verdict = verdict.unless_contested
@@ -75,10 +78,27 @@ class Judge:
             verdict = require_record(self.policy, write, mode, verdict)
             if not verdict.denied:
                 return Verdict(notices=verdict.warnings)
+        objection = None
+        if old and verdict.edit.marks:
+            objection = self.marking.try_marks(review, write, old, verdict.edit.marks, deadline)
+        if objection:
+            self._leave_unmarked(write, verdict, objection)
         self.reporter.report(review, write, verdict)
-        if old and verdict.record_afterwards and self.marking.defer(review, write, old, dict(verdict.edit.marks)):
+        if verdict.decision and verdict.decision.outcome is Outcome.AUDITED and probe.is_takeover(write):
+            verdict.notices.append(self._identity)  # In `audit` mode nothing else would show `doctor` that it was seen.
+        afterwards = verdict.record_afterwards and objection == ""
+        if old and afterwards and self.marking.defer(review, write, old, dict(verdict.edit.marks)):
             verdict.edit.marks.clear()
         return verdict
+
+    def _leave_unmarked(self, write: Write, verdict: Verdict, policy: str) -> None:
+        self.background.failed("marking", GuardError(f"{policy} rejects the marks on {plain(str(write.ref))}"))
+        drop_marks(verdict)
+        message = messages.unmarked(write.ref, policy)
+        if verdict.decision and verdict.decision.outcome is not Outcome.ALLOWED:
+            verdict.decision.message = message  # The one it had says that the object is now protected.
+        else:
+            verdict.notices.append(message)
 
     def _contents(self, review: Review, delete: Delete) -> Contents:
         found = self.cascades.contents(delete.ref, review.definition)

@@ -1,18 +1,23 @@
-"""The two cases in which the guard patches a live object itself."""
+"""The guard's own patches of a live object: a label before a refusal, marks after an apply, and dry runs."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
 
 from upsert_guard.admission.review import Review
 from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.discovery import Resource
 from upsert_guard.cluster.metadata import list_metadata, write_marks
+from upsert_guard.cluster.trial import policy_against
 from upsert_guard.errors import GuardError
 from upsert_guard.policy import marks
 from upsert_guard.policy.objects import Key, Meta, Write
 from upsert_guard.server.background import Background
 
-# Well inside the webhook's time-out, since the answer depends on the result.
+T = TypeVar("T")
+# For all the patches of one review. Well inside the webhook's time-out, since the answer depends on them.
 PATCH_SECONDS = 2.5
 _RETRY_SECONDS = 2
 _REMEMBERED = 1024
@@ -30,33 +35,39 @@ class Marking:
         self._later = background.queue("marking", 256)
         self._labelled: dict[tuple[str, str], float] = {}
 
-    def _patch(self, review: Review, write: Write, uid: str, values: dict[Key, str], dry_run: bool) -> Meta | None:
-        if not uid:
-            return None  # Reviews are not authenticated. The uid shows that the sender has at least seen the object.
+    def _patcher(self, review: Review, write: Write, old: Meta, dry_run: bool) -> Callable[..., Meta]:
+        # Reviews are not authenticated. The uid shows that the sender has at least seen the object.
+        seen = {"uid": old.uid or "unknown"}
         resource = _resource(review, write)
-        job = self._patches.submit(
-            write_marks,
-            self.client,
-            resource,
-            write.ref,
-            values,
-            metadata={"uid": uid},
-            dry_run=dry_run,
-            timeout=PATCH_SECONDS,
+        return partial(
+            write_marks, self.client, resource, write.ref, metadata=seen, dry_run=dry_run, timeout=PATCH_SECONDS
         )
+
+    def _by(self, deadline: float, work: Callable[[], T]) -> T:
+        job = self._patches.submit(work)
         try:
-            return job.result(PATCH_SECONDS)
-        except (ApiError, TimeoutError) as error:
+            return job.result(deadline - time.monotonic())
+        except TimeoutError:
             job.cancel()
-            # Another webhook's refusal could quote the object, so only the status is logged.
-            cause = error.status if isinstance(error, ApiError) and error.status else "no answer"
-            self.background.failed("marking", GuardError(f"cannot patch {write.ref}: {cause}"))
+            raise ApiError(0, "no answer") from None
+
+    def try_marks(self, review: Review, write: Write, old: Meta, values: dict[Key, str], deadline: float) -> str | None:
+        """Names a policy that rejects the marks, or gives an empty string if none does, or None if it cannot tell."""
+        try:
+            return self._by(deadline, partial(policy_against, values, self._patcher(review, write, old, dry_run=True)))
+        except ApiError:
             return None
 
-    def contest(self, review: Review, write: Write, old: Meta) -> bool:
+    def contest(self, review: Review, write: Write, old: Meta, deadline: float) -> bool:
         """Labels the object `contested`, and returns whether it is now protected."""
-        live = self._patch(review, write, old.uid, {marks.PROTECTED: "contested"}, dry_run=False)
-        if not live or not marks.blocks_delete(write.ref, live):
+        try:
+            patch = self._patcher(review, write, old, dry_run=False)
+            live = self._by(deadline, partial(patch, {marks.PROTECTED: "contested"}))
+        except ApiError as error:
+            # Another webhook's refusal could quote the object, so only the status is logged.
+            self.background.failed("marking", GuardError(f"cannot patch {write.ref}: {error.status or 'no answer'}"))
+            return False
+        if not marks.blocks_delete(write.ref, live):
             return False
         if len(self._labelled) >= _REMEMBERED:
             self._labelled.clear()
@@ -69,8 +80,6 @@ class Marking:
 
     def defer(self, review: Review, write: Write, old: Meta, values: dict[Key, str]) -> bool:
         """Writes the marks after the apply instead of in it, and returns whether it can."""
-        if not self._patch(review, write, old.uid, values, dry_run=True):
-            return False
         resource, ref, manager = _resource(review, write), write.ref, write.manager
         leaves_entry, uid = bool(write.new.entries_of(manager)), old.uid
 

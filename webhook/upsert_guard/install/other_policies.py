@@ -1,0 +1,84 @@
+"""Tries the guard's marks against the cluster's other admission policies."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from upsert_guard.cluster.client import ApiError, Client
+from upsert_guard.cluster.discovery import NAMESPACES, Discovery, Resource
+from upsert_guard.cluster.metadata import PAGE_SIZE, list_metadata, write_marks
+from upsert_guard.cluster.trial import policy_against
+from upsert_guard.names import NAME
+from upsert_guard.policy import marks
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import Key, Meta
+
+DryRun = Callable[[Mapping[Key, str]], object]
+_CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap", namespaced=True)
+_NAMESPACES_PER_KIND = 20
+_SAMPLES = (
+    {marks.PROTECTED: "adopted"},
+    {marks.OWNER: "pulumi:doctor", marks.RECORD: marks.Record(1, "", "pulumi:doctor", "none", "", "", "").encode()},
+)
+
+
+class Rejection(msgspec.Struct):
+    places: set[str] = set()
+    keys: dict[Key, None] = {}
+
+
+class Outcome(msgspec.Struct):
+    # Places where a dry run gave an answer, either way.
+    tried: int
+    by_policy: dict[str, Rejection]
+
+
+def try_marks(client: Client, default: Mode, unjudged: tuple[str, ...]) -> Outcome:
+    """A policy may cover only some kinds, namespaces or operations, so this makes creates and edits in many places."""
+    namespaces = {
+        meta.name
+        for meta in list_metadata(client, NAMESPACES)
+        if marks.namespace_mode(meta, default) is not Mode.OFF and meta.name not in unjudged
+    }
+    trials: list[tuple[str, DryRun]] = [(f"ConfigMap in {each}", partial(_create, client, each)) for each in namespaces]
+    answered, by_policy = set(), defaultdict[str, Rejection](Rejection)
+
+    def run(place: str, dry_run: DryRun) -> None:
+        for values in _SAMPLES:
+            with suppress(ApiError):
+                if policy := policy_against(values, dry_run):
+                    by_policy[policy].places.add(place)
+                    by_policy[policy].keys |= dict.fromkeys(values)
+                answered.add(place)
+
+    with ThreadPoolExecutor(8) as pool:
+        for edits in pool.map(lambda kind: list(_edits(client, kind, namespaces)), Discovery(client).stored):
+            trials += edits
+        list(pool.map(lambda trial: run(*trial), trials))
+    return Outcome(len(answered), by_policy)
+
+
+def _create(client: Client, namespace: str, values: Mapping[Key, str]) -> object:
+    metadata: dict[str, Any] = {"generateName": f"{NAME}-doctor-"}
+    for key, value in values.items():
+        metadata.setdefault(key.where, {})[key.name] = value
+    return client.send("POST", _CONFIG_MAPS.path(namespace), {"metadata": metadata}, query={"dryRun": "All"})
+
+
+def _edits(client: Client, resource: Resource, namespaces: set[str]) -> Iterator[tuple[str, DryRun]]:
+    """An edit of one object in each of some namespaces. Tools do not write controllers' children."""
+    chosen: dict[str, Meta] = {}
+    with suppress(ApiError):
+        for meta in islice(list_metadata(client, resource), PAGE_SIZE):
+            where = meta.name if resource.kind == NAMESPACES.kind else meta.namespace
+            if not meta.owner_references and (not where or where in namespaces):
+                chosen[where] = meta
+    for where, meta in islice(chosen.items(), _NAMESPACES_PER_KIND):
+        edit = partial(write_marks, client, resource, resource.ref(meta), metadata={}, dry_run=True)
+        yield f"{resource.kind} in {where}" if resource.namespaced else str(resource.ref(meta)), edit
