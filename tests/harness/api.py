@@ -1,6 +1,7 @@
 """A thin client that sends exactly the request a test asks for."""
 
 import json
+import re
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -47,7 +48,7 @@ class Reply:
 def collection(obj):
     prefix = "/api/v1" if obj["apiVersion"] == "v1" else f"/apis/{obj['apiVersion']}"
     scope = "" if obj["kind"] in CLUSTER_SCOPED else f"/namespaces/{obj['metadata']['namespace']}"
-    return f"{prefix}{scope}/{obj['kind'].lower()}s"
+    return f"{prefix}{scope}/{re.sub(r'(?<![aeiou])y$', 'ie', obj['kind'].lower())}s"
 
 
 def path(obj):

@@ -11,6 +11,7 @@ from upsert_guard.policy.evidence import Holder, Ownership
 from upsert_guard.policy.ids import NOBODY, covers
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import NAMESPACE, Entry, Meta, Ref, children
+from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.text import plain, target, word
 from upsert_guard.policy.tools import Catalog
 
@@ -79,7 +80,7 @@ def examine(tools: Catalog, ref: Ref, meta: Meta, ownership: Ownership) -> Itera
     elif len(owners := _distinct(ownership.holders)) > 1:
         evidence = "; ".join(f"{holder.id} by {holder.describe()}" for holder in owners)
         yield item(Finding.TWO_OWNERS, evidence, f"upsert-guard adopt {{}} --owner {word(owners[0].id)}")
-    elif owners and not protection and (creator := _creator(meta, ownership, owners[0])):
+    elif owners and not protection and (creator := _creator(tools, meta, ownership, owners[0])):
         evidence = f"{creator.manager} created it at {meta.creation_timestamp}, and {owners[0].manager} applies it"
         yield item(Finding.LIKELY_ADOPTED, evidence, "upsert-guard protect {}")
     elif ownership.owner == NOBODY and meta.untracked and not protection and not _made_by_kubernetes(ref, meta):
@@ -93,15 +94,17 @@ def _distinct(holders: list[Holder]) -> list[Holder]:
     return [each for each in kept if not any(other != each.id and covers(each.id, other) for other in by_id)]
 
 
-def _creator(meta: Meta, ownership: Ownership, holder: Holder) -> Entry | None:
+def _creator(tools: Catalog, meta: Meta, ownership: Ownership, holder: Holder) -> Entry | None:
     own = meta.entries_of(holder.manager)
     if not own or not meta.creation_timestamp or any(marks.is_placeholder(entry) for entry in own):
         return None
+    tool = tools.of(holder.id)
     for entry in meta.entries:
         if (
             entry.manager in ownership.managers
             or entry.manager in marks.HAND_EDITORS
             or entry.manager in marks.CARRIERS
+            or (tool and matches(tool.installers, entry.manager))
         ):
             continue
         if entry.manager == "kubectl-create":

@@ -56,6 +56,7 @@ FLUX = Tool(
         ),
     ),
     folds=patterns("kubectl", "kubectl*", BEFORE_FIRST_APPLY, "kustomize-controller"),
+    installers=patterns("flux"),
     own_groups=("kustomize.toolkit.fluxcd.io",),
     moves=True,
     advice="Remove it from the Kustomization, or mark a partial manifest with upsert-guard.io/intent=patch. " + _IN_GIT,

@@ -10,6 +10,7 @@ from upsert_guard.policy.claims import Claim
 from upsert_guard.policy.evidence import Ownership, declares_patch, is_contributor
 from upsert_guard.policy.ids import NOBODY, covers, is_bare, tool_of
 from upsert_guard.policy.objects import CRD, Meta, Write
+from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.tools import Catalog
 
 
@@ -134,6 +135,12 @@ def _by_evidence(case: Case) -> Ground | None:
     return None
 
 
+def _handed_over(case: Case) -> Ground | None:
+    """`flux bootstrap` applies Flux's own objects, and a Kustomization then takes them over."""
+    installed = any(entry.is_apply and matches(case.claim.tool.installers, entry.manager) for entry in case.old.entries)
+    return Ground.OWNER if installed and case.ownership.owner == NOBODY else None
+
+
 def _offered(case: Case) -> Ground | None:
     """A tool whose own manifest names another owner keeps the object until that owner arrives."""
     ownership, claim = case.ownership, case.claim
@@ -180,6 +187,7 @@ _CHECKS = (
     _adopt_from,
     _by_annotation,
     _by_evidence,
+    _handed_over,
     _offered,
     _metadata_patch,
     _move,

@@ -41,6 +41,8 @@ class Tool(msgspec.Struct, frozen=True):
     marker_optional: bool = False
     # Managers of the tool's client-side past: evidence of ownership, but their writes are not judged.
     former_managers: tuple[Pattern, ...] = ()
+    # Managers that apply the tool's own installation, for the tool to take over. Their writes are not judged.
+    installers: tuple[Pattern, ...] = ()
     # Managers whose entries the tool folds into its own before it applies.
     folds: tuple[Pattern, ...] = ()
     # Other programs contain the tool, and write under their own names.
