@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from upsert_guard.audit import documents, selector
 from upsert_guard.audit.state import States
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.objects import Meta
+from upsert_guard.preflight import documents, selector
 
 A, B = ({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}} for name in "ab")
 YAML = (

@@ -1,1 +1,1 @@
-"""The scan and the preflight, on the webhook's own policy."""
+"""Reports on what is already in the cluster."""

@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 
 from upsert_guard.audit.findings import Finding, Item
-from upsert_guard.audit.sources import read_text
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.builtin import PULUMI, TERRAFORM
 from upsert_guard.policy.evidence import Ownership
 from upsert_guard.policy.ids import tool_of
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.text import plain, some, target
+from upsert_guard.preflight.sources import read_text
 
 # Terraform resources that change an object but never delete it, and the kind where the type implies one.
 _PATCHES = {"labels": "", "annotations": "", "env": "", "config_map_v1_data": "configmap", "secret_v1_data": "secret"}

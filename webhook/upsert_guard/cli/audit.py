@@ -6,11 +6,8 @@ from typing import Any
 
 import click
 
-from upsert_guard.audit import documents, formats
+from upsert_guard.audit import formats
 from upsert_guard.audit import scan as scanner
-from upsert_guard.audit import selector as selectors
-from upsert_guard.audit.preflight import Preflight
-from upsert_guard.audit.simulate import tool_for
 from upsert_guard.audit.state import States
 from upsert_guard.cli.session import Session
 from upsert_guard.cluster.discovery import require_supported_server
@@ -18,6 +15,10 @@ from upsert_guard.errors import GuardError
 from upsert_guard.policy.builtin import HELM
 from upsert_guard.policy.text import plain
 from upsert_guard.policy.verdict import Outcome
+from upsert_guard.preflight import documents
+from upsert_guard.preflight import selector as selectors
+from upsert_guard.preflight.check import Preflight
+from upsert_guard.preflight.simulate import tool_for
 
 
 class _Progress:

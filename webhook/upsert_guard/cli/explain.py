@@ -4,10 +4,7 @@ from typing import Any
 
 import msgspec
 
-from upsert_guard.audit.documents import Document
 from upsert_guard.audit.formats import table
-from upsert_guard.audit.preflight import Answer, Preflight
-from upsert_guard.audit.simulate import new_instance, tool_for
 from upsert_guard.cli.targets import Targets
 from upsert_guard.cluster.discovery import Resource
 from upsert_guard.errors import GuardError
@@ -16,6 +13,9 @@ from upsert_guard.policy.evidence import who_owns
 from upsert_guard.policy.mistaken_ids import corrected
 from upsert_guard.policy.objects import NAMESPACE, Meta, Ref
 from upsert_guard.policy.text import plain
+from upsert_guard.preflight.check import Answer, Preflight
+from upsert_guard.preflight.documents import Document
+from upsert_guard.preflight.simulate import new_instance, tool_for
 
 
 class Explanation(msgspec.Struct):

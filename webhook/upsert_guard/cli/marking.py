@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from upsert_guard.audit.simulate import tool_for
 from upsert_guard.cli.targets import Targets
 from upsert_guard.clock import timestamp
 from upsert_guard.cluster import unmark
@@ -18,6 +17,7 @@ from upsert_guard.policy.objects import Key, Meta, Ref
 from upsert_guard.policy.recording import adoption_marks
 from upsert_guard.policy.standing import Ground
 from upsert_guard.policy.text import plain
+from upsert_guard.preflight.simulate import tool_for
 
 _UNCHANGED = "unchanged"
 

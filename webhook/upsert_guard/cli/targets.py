@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import click
 
-from upsert_guard.audit import documents, selector
 from upsert_guard.cli.session import Session
 from upsert_guard.cluster.client import ApiError
 from upsert_guard.cluster.discovery import Resource
@@ -14,6 +13,7 @@ from upsert_guard.cluster.metadata import get_metadata, list_metadata
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.text import plain
+from upsert_guard.preflight import documents, selector
 
 T = TypeVar("T")
 _ATTEMPTS = 5

@@ -2,12 +2,12 @@
 
 import msgspec
 
-from upsert_guard.audit.documents import Document
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.evidence import who_owns
 from upsert_guard.policy.ids import is_bare, owner_id, tool_of
 from upsert_guard.policy.objects import PLACES, Entry, Key, Meta, Ref, User, Write
 from upsert_guard.policy.tools import Catalog, Tool
+from upsert_guard.preflight.documents import Document
 
 _ANY = "(any)"
 

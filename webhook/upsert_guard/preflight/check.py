@@ -6,8 +6,6 @@ from functools import cached_property
 
 import msgspec
 
-from upsert_guard.audit import simulate
-from upsert_guard.audit.documents import Document
 from upsert_guard.clock import timestamp
 from upsert_guard.cluster.cascade import Cascades
 from upsert_guard.cluster.client import ApiError, Client
@@ -25,6 +23,8 @@ from upsert_guard.policy.objects import CRD, Delete, Key, Meta, Ref
 from upsert_guard.policy.text import defuse
 from upsert_guard.policy.verdict import Outcome, Verdict
 from upsert_guard.policy.writes import judge_write
+from upsert_guard.preflight import simulate
+from upsert_guard.preflight.documents import Document
 
 _HOOK = Key("annotations", "helm.sh/hook")
 _HOOK_POLICY = Key("annotations", "helm.sh/hook-delete-policy")

@@ -13,9 +13,9 @@ from yaml.constructor import SafeConstructor
 from yaml.cyaml import CParser  # type: ignore[attr-defined]
 from yaml.resolver import Resolver
 
-from upsert_guard.audit.sources import describe, read_text
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.objects import CRD, Meta
+from upsert_guard.preflight.sources import describe, read_text
 
 _EXTENSIONS = (".json", ".yaml", ".yml")
 # `helm template --include-crds` says in a comment which CRDs Helm installs without its marker.

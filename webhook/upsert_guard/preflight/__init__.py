@@ -1,0 +1,1 @@
+"""Judges manifests before anything applies them."""
