@@ -1340,3 +1340,49 @@ webhooks:
       namespace: upsert-guard
       path: /validate
       port: 443
+- name: releases.upsert-guard.io
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
+  rules:
+  - apiGroups:
+    - ''
+    apiVersions:
+    - v1
+    resources:
+    - configmaps
+    - secrets
+    operations:
+    - CREATE
+    scope: Namespaced
+  namespaceSelector:
+    matchExpressions:
+    - key: upsert-guard.io/mode
+      operator: NotIn
+      values:
+      - 'off'
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - upsert-guard
+      - kube-node-lease
+  objectSelector:
+    matchExpressions:
+    - key: owner
+      operator: In
+      values:
+      - helm
+    - key: status
+      operator: In
+      values:
+      - pending-install
+      - pending-upgrade
+      - pending-rollback
+  clientConfig:
+    service:
+      name: upsert-guard
+      namespace: upsert-guard
+      path: /validate
+      port: 443

@@ -1,9 +1,9 @@
 import sys
 
-from bench import cascade, latency, memory, reviews, scan, start_up
+from bench import cascade, latency, memory, releases, reviews, scan, start_up
 
 BENCHMARKS = {
-    each.__name__.removeprefix("bench."): each for each in (latency, reviews, memory, cascade, scan, start_up)
+    each.__name__.removeprefix("bench."): each for each in (latency, reviews, memory, cascade, releases, scan, start_up)
 }
 
 

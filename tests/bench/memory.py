@@ -21,7 +21,7 @@ def _megabytes(guard, field):
     return sum(getattr(each.memory_full_info(), field) for each in (master, *master.children(recursive=True))) / 1e6
 
 
-def _peak_mebibytes(guard):
+def peak_mebibytes(guard):
     statuses = (Path(f"/proc/{pid}/status").read_text() for pid in (guard.process.pid, guard.worker().pid))
     return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) / 1024
 
@@ -50,7 +50,7 @@ def measure():
 
             with ThreadPoolExecutor(25) as pool:
                 assert all(pool.map(large, range(25)))
-            peak = _peak_mebibytes(guard)
+            peak = peak_mebibytes(guard)
             target = f"under the limit of {MEMORY_LIMIT_MIB} MiB"
             yield Figure("Peak with 25 concurrent 7 MiB reviews", f"{peak:.0f} MiB", target, peak < MEMORY_LIMIT_MIB)
 

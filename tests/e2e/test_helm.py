@@ -1,8 +1,8 @@
-"""Real Helm 4."""
+"""Real Helm 4, object by object: its ordinary work, and what is left when the release record cannot be checked."""
 
 import pytest
 
-from harness.charts import write_chart
+from harness.charts import hook, write_chart
 from harness.docs import recipe
 from harness.guard import Guard
 from harness.objects import ADOPT_FROM, OWNER, config_map, crd, deployment, establish, having, marks, namespace
@@ -10,9 +10,11 @@ from harness.objects import ADOPT_FROM, OWNER, config_map, crd, deployment, esta
 forced_or_not = pytest.mark.parametrize("force", [[], ["--force-conflicts"]], ids=["unforced", "forced"])
 
 
-def hook(ns, name, policy=None):
-    events = {"helm.sh/hook": "pre-install,pre-upgrade,pre-rollback,pre-delete"}
-    return having(config_map(ns, name, a="1"), events | ({"helm.sh/hook-delete-policy": policy} if policy else {}))
+@pytest.fixture
+def unlisting(spare):
+    """Without the `list` role the guard cannot look up what a record lists."""
+    with Guard(spare, {"roles": {"list": False}}) as guard:
+        yield guard
 
 
 def foreign_objects(api, ns):
@@ -34,8 +36,10 @@ def test_a_releases_whole_life_passes_untouched(api, plane, guard, ns, tmp_path,
 
     def chart(value, *more):
         objects = [config_map(ns, a=value), config_map(ns, "empty"), deployment(ns), *more]
-        hooks = [hook(ns, "recreated"), hook(ns, "kept", "hook-failed")] if first == "true" else []
-        return write_chart(tmp_path, objects + hooks, [definition, crd(f"{ns}.example.com", "Gadget")])
+        hooks = [hook(config_map(ns, "recreated", a="1")), hook(config_map(ns, "kept", a="1"), policy="hook-failed")]
+        return write_chart(
+            tmp_path, objects + hooks * (first == "true"), [definition, crd(f"{ns}.example.com", "Gadget")]
+        )
 
     for step in (
         lambda: ("install", "web", chart("1"), "--create-namespace", f"--server-side={first}"),
@@ -63,7 +67,8 @@ def test_create_namespace_leaves_another_releases_namespace_with_that_release(ap
 
 
 @forced_or_not
-def test_refused_objects_survive_rollback_on_failure(api, plane, guard, ns, tmp_path, force):
+def test_refused_objects_survive_rollback_on_failure(spare, unlisting, spare_ns, tmp_path, force):
+    api, plane, guard, ns = spare.api, spare, unlisting, spare_ns
     objects = foreign_objects(api, ns)
     before, chart = [without_marks(api.get(obj)) for obj in objects], write_chart(tmp_path, objects)
     rendered = plane.helm("template", "web", chart, "-n", ns).stdout
@@ -73,6 +78,7 @@ def test_refused_objects_survive_rollback_on_failure(api, plane, guard, ns, tmp_
     failed = plane.helm(
         "install", "web", chart, "-n", ns, "--take-ownership", "--rollback-on-failure", *force, check=False
     )
+    assert "could not look up configmaps (403)" in failed.stderr
     assert failed.stderr.count("would take it over") >= len(objects)
     assert [without_marks(api.get(obj)) for obj in objects] == before
     assert {marks(api.get(obj))["protected"] for obj in objects} == {"contested"}
@@ -84,7 +90,9 @@ def test_refused_objects_survive_rollback_on_failure(api, plane, guard, ns, tmp_
     assert ["protected" in marks(api.get(obj)) for obj in objects] == [False] * 3
 
 
-def test_a_forced_takeover_with_other_values_changes_nothing(api, plane, foreign, ns, tmp_path):
+def test_a_forced_takeover_with_other_values_changes_nothing(spare, unlisting, spare_ns, tmp_path):
+    api, plane, ns, foreign = spare.api, spare, spare_ns, config_map(spare_ns, a="1")
+    api.create(foreign).must()
     chart = write_chart(tmp_path, [config_map(ns, a="2")])
     options = ["--take-ownership", "--force-conflicts", "--rollback-on-failure"]
     assert (
@@ -94,7 +102,10 @@ def test_a_forced_takeover_with_other_values_changes_nothing(api, plane, foreign
     assert api.get(foreign)["data"] == {"a": "1"}
 
 
-def test_a_field_conflict_is_answered_before_admission_so_only_check_and_protect_help(api, plane, guard, ns, tmp_path):
+def test_a_field_conflict_is_answered_before_admission_so_only_check_and_protect_help(
+    spare, unlisting, spare_ns, tmp_path
+):
+    api, plane, guard, ns = spare.api, spare, unlisting, spare_ns
     seen, unseen = config_map(ns, "protected", a="1"), config_map(ns, "unprotected", a="1")
     for obj in (seen, unseen):
         api.create(obj).must()
@@ -106,7 +117,8 @@ def test_a_field_conflict_is_answered_before_admission_so_only_check_and_protect
 
 
 @forced_or_not
-def test_refused_objects_survive_a_failed_upgrades_rollback(api, plane, ns, tmp_path, force):
+def test_refused_objects_survive_a_failed_upgrades_rollback(spare, unlisting, spare_ns, tmp_path, force):
+    api, plane, ns = spare.api, spare, spare_ns
     own = config_map(ns, "own", a="1")
     plane.helm("install", "web", write_chart(tmp_path, [own]), "-n", ns)
     objects = foreign_objects(api, ns)
@@ -114,7 +126,7 @@ def test_refused_objects_survive_a_failed_upgrades_rollback(api, plane, ns, tmp_
     assert plane.helm("upgrade", "web", write_chart(tmp_path, [own, *objects]), *options, check=False).returncode
     assert all(api.exists(obj) for obj in [own, *objects])
 
-    plane.shell(recipe("tools/helm.md", "Clear a refused upgrade", ns))
+    plane.shell(recipe("tools/helm.md", "Clear a refused install", ns))
     plane.helm("upgrade", "web", write_chart(tmp_path, [own | {"data": {"a": "2"}}]), "-n", ns)
     plane.helm("uninstall", "web", "-n", ns)
     assert [api.exists(obj) for obj in [own, *objects]] == [False, True, True, True]
@@ -122,7 +134,7 @@ def test_refused_objects_survive_a_failed_upgrades_rollback(api, plane, ns, tmp_
 
 @forced_or_not
 def test_refused_objects_survive_another_users_uninstall_while_the_guard_is_down(spare, spare_ns, tmp_path, force):
-    with Guard(spare) as guard:
+    with Guard(spare, {"roles": {"list": False}}) as guard:
         objects = foreign_objects(spare.api, spare_ns)
         install = ["install", "web", write_chart(tmp_path, objects), "-n", spare_ns, "--take-ownership", *force]
         assert "would take it over" in spare.helm(*install, check=False).stderr
@@ -135,16 +147,17 @@ def test_refused_objects_survive_another_users_uninstall_while_the_guard_is_down
 
 
 def test_without_the_patch_role_a_takeover_is_admitted_as_adopted(spare, spare_ns, tmp_path):
-    with Guard(spare, {"roles": {"patch": False}}) as guard:
+    with Guard(spare, {"roles": {"list": False, "patch": False}}) as guard:
         objects = foreign_objects(spare.api, spare_ns)
         install = spare.helm("install", "web", write_chart(tmp_path, objects), "-n", spare_ns, "--take-ownership")
         assert "could not protect it first" in install.stderr
         assert spare.helm("uninstall", "web", "-n", spare_ns, check=False).returncode
         assert {marks(spare.api.get(obj))["protected"] for obj in objects} == {"adopted"}
-        assert "a Helm takeover cannot be refused safely" in guard.cli("doctor").stdout
+        assert "a Helm takeover cannot be refused safely" in guard.cli("doctor", check=False).stdout
 
 
-def test_a_role_that_the_guard_may_not_label_is_admitted_as_adopted(api, plane, ns, tmp_path):
+def test_a_role_that_the_guard_may_not_label_is_admitted_as_adopted(spare, unlisting, spare_ns, tmp_path):
+    api, plane, ns = spare.api, spare, spare_ns
     rules = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["delete"]}]
     role = config_map(ns) | {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "rules": rules}
     api.create(role).must()
@@ -162,7 +175,7 @@ def test_one_release_cannot_take_anothers_object(api, plane, ns, tmp_path, serve
 
 
 def test_the_recipes_for_consent_and_a_blocked_uninstall(api, plane, foreign, ns, tmp_path):
-    write_chart(tmp_path / "chart", [foreign])
+    write_chart(tmp_path / "chart", [config_map(ns, a="2")])
     plane.shell(recipe("tools/helm.md", "Consent", ns), cwd=tmp_path)
     assert marks(api.get(foreign))["owner"] == f"helm:{ns}/web"
     plane.shell(recipe("tools/helm.md", "Check first", ns), cwd=tmp_path)
@@ -172,7 +185,9 @@ def test_the_recipes_for_consent_and_a_blocked_uninstall(api, plane, foreign, ns
     assert (api.exists(foreign), plane.helm("list", "-n", ns, "-q").stdout) == (True, "")
 
 
-def test_consent_in_the_chart_settles_a_contested_object(api, plane, foreign, ns, tmp_path):
+def test_consent_in_the_chart_settles_a_contested_object(spare, unlisting, spare_ns, tmp_path):
+    api, plane, ns, foreign = spare.api, spare, spare_ns, config_map(spare_ns, a="1")
+    api.create(foreign).must()
     options = ["upgrade", "--install", "web", tmp_path, "-n", ns, "--take-ownership"]
     write_chart(tmp_path, [foreign])
     assert plane.helm(*options, check=False).returncode

@@ -1,6 +1,7 @@
 """The real programs that install a Helm release, behind one interface. The release is always called `web`."""
 
 import itertools
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -69,6 +70,10 @@ class HelmProvider:
 
     def uninstall(self, check=True):
         return self.tofu.run("destroy", "-auto-approve", check=check)
+
+
+def consent_command(refusal):
+    return re.search(r"To consent[ a-z]*: (upsert-guard adopt .*? --owner \S+( --force-conflicts)?)", refusal)[1]
 
 
 def helm_program(kind, plane, namespace, folder, storage="secret"):

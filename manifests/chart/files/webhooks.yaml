@@ -783,6 +783,49 @@ webhooks:
           e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
           'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
           && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+    - name: releases.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 10
+      rules:
+      - apiGroups:
+        - ''
+        apiVersions:
+        - v1
+        resources:
+        - configmaps
+        - secrets
+        operations:
+        - CREATE
+        scope: Namespaced
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - enforce
+          - warn
+          - audit
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+      objectSelector:
+        matchExpressions:
+        - key: owner
+          operator: In
+          values:
+          - helm
+        - key: status
+          operator: In
+          values:
+          - pending-install
+          - pending-upgrade
+          - pending-rollback
   audit:
     MutatingWebhookConfiguration:
     - name: creates.upsert-guard.io
@@ -1448,6 +1491,47 @@ webhooks:
           e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
           'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
           && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+    - name: releases.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 10
+      rules:
+      - apiGroups:
+        - ''
+        apiVersions:
+        - v1
+        resources:
+        - configmaps
+        - secrets
+        operations:
+        - CREATE
+        scope: Namespaced
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: NotIn
+          values:
+          - 'off'
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+      objectSelector:
+        matchExpressions:
+        - key: owner
+          operator: In
+          values:
+          - helm
+        - key: status
+          operator: In
+          values:
+          - pending-install
+          - pending-upgrade
+          - pending-rollback
   warn:
     MutatingWebhookConfiguration:
     - name: creates.upsert-guard.io
@@ -2018,6 +2102,47 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: *id011
+    - name: releases.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 10
+      rules:
+      - apiGroups:
+        - ''
+        apiVersions:
+        - v1
+        resources:
+        - configmaps
+        - secrets
+        operations:
+        - CREATE
+        scope: Namespaced
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: NotIn
+          values:
+          - 'off'
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+      objectSelector:
+        matchExpressions:
+        - key: owner
+          operator: In
+          values:
+          - helm
+        - key: status
+          operator: In
+          values:
+          - pending-install
+          - pending-upgrade
+          - pending-rollback
   enforce:
     MutatingWebhookConfiguration:
     - name: creates.upsert-guard.io
@@ -2768,3 +2893,44 @@ webhooks:
           e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
           'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
           && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+    - name: releases.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 10
+      rules:
+      - apiGroups:
+        - ''
+        apiVersions:
+        - v1
+        resources:
+        - configmaps
+        - secrets
+        operations:
+        - CREATE
+        scope: Namespaced
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: NotIn
+          values:
+          - 'off'
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+      objectSelector:
+        matchExpressions:
+        - key: owner
+          operator: In
+          values:
+          - helm
+        - key: status
+          operator: In
+          values:
+          - pending-install
+          - pending-upgrade
+          - pending-rollback

@@ -15,16 +15,7 @@ def json_patch(edit: Edit, meta: Meta, api_version: str) -> list[dict[str, Any]]
             additions.append((where, values))
         else:
             additions += [(f"{where}/{name.replace('/', '~1')}", value) for name, value in values.items()]
-    entries = [
-        {
-            "manager": manager,
-            "operation": "Update",
-            "apiVersion": api_version,
-            "fieldsType": "FieldsV1",
-            "fieldsV1": {"f:metadata": {marks.PLACEHOLDER: {}}},
-        }
-        for manager in edit.placeholders
-    ]
+    entries = [marks.placeholder(manager, api_version) for manager in edit.placeholders]
     if entries and not meta.managed_fields:
         additions.append(("managedFields", entries))
     else:

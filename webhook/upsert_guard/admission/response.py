@@ -27,6 +27,8 @@ def answer(review: Review, verdict: Verdict, may_patch: bool) -> dict[str, Any]:
         notes["owner"] = plain(decision.owner)
         if decision.claimant:
             notes["claimant"] = plain(decision.claimant)
+    if verdict.unchecked:
+        notes.setdefault("outcome", "unchecked")
     if notes:
         response["auditAnnotations"] = notes
     if may_patch and verdict.edit and isinstance(write := review.action, Write):

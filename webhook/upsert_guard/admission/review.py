@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from upsert_guard.policy.objects import CRD, NAMESPACE, Delete, Meta, Ref, User, Write
+from upsert_guard.policy.releases import is_pending_record
 
 # A review holds two objects of up to 3 MiB each, and their encoding.
 MAX_BYTES = 8 * 1024 * 1024
@@ -61,8 +62,8 @@ class Review(msgspec.Struct):
     resource: str
     # None for what the guard has no rule on: subresources and CONNECT.
     action: Write | Delete | None
-    # For the delete of a CRD: the whole definition, which says where its objects are served.
-    definition: bytes = b""
+    # As JSON, where the metadata is not enough: a CRD that is being deleted, or a new Helm release record.
+    whole_object: bytes = b""
 
 
 _decoder = msgspec.json.Decoder(_Envelope)
@@ -79,14 +80,16 @@ def decode(body: bytes | bytearray) -> Review:
         raise BadReviewError(str(error)[:300]) from None
     review = Review(request.uid, request.operation, request.kind.version, request.resource.resource, _action(request))
     if isinstance(review.action, Delete) and review.action.ref.type == CRD:
-        review.definition = _old_object(body)
+        review.whole_object = _whole(body, "oldObject")
+    elif isinstance(review.action, Write) and is_pending_record(review.action):
+        review.whole_object = _whole(body, "object")
     return review
 
 
-def _old_object(body: bytes | bytearray) -> bytes:
+def _whole(body: bytes | bytearray, field: str) -> bytes:
     try:
         request = msgspec.json.decode(body, type=dict[str, msgspec.Raw])["request"]
-        return bytes(msgspec.json.decode(request, type=dict[str, msgspec.Raw])["oldObject"])
+        return bytes(msgspec.json.decode(request, type=dict[str, msgspec.Raw])[field])
     except (ValueError, RecursionError):
         raise BadReviewError("its keys are not UTF-8") from None
 

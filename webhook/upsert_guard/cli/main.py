@@ -119,6 +119,14 @@ def manifests(**options: Any) -> None:
 
 @cli.command()
 @click.option("--owner", required=True, metavar="ID", help="The owner id that may take the objects.")
+@click.option("--force-conflicts", is_flag=True, help="Also let its apply change fields that other managers hold.")
+@click.option(
+    "--allow-delete",
+    "replaced",
+    multiple=True,
+    metavar="KIND/NAME",
+    help="An object that it may delete instead, as a Helm hook of that name does. May be repeated.",
+)
 @_targets
 @_dry_run
 def adopt(**options: Any) -> None:

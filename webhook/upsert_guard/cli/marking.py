@@ -20,6 +20,11 @@ from upsert_guard.policy.text import plain
 from upsert_guard.preflight.simulate import tool_for
 
 _UNCHANGED = "unchanged"
+Change = Callable[[Resource, Ref, Meta], str]
+
+
+def _with_ref(change: Change, resource: Resource, ref: Ref, meta: Meta) -> tuple[Ref, str]:
+    return ref, change(resource, ref, meta)
 
 
 class _Command:
@@ -28,29 +33,41 @@ class _Command:
         self.targets = Targets.of(options)
         self.session = self.targets.session
 
-    def write(self, resource: Resource, ref: Ref, meta: Meta, values: dict[Key, Any]) -> None:
+    def write(
+        self,
+        resource: Resource,
+        ref: Ref,
+        meta: Meta,
+        values: dict[Key, Any],
+        metadata: dict[str, object] | None = None,
+    ) -> None:
         if not self.session.policy.judges(ref):
             raise GuardError("the guard never judges this kind or namespace, so a mark would protect nothing")
-        precondition = {"resourceVersion": meta.resource_version}
+        precondition = {"resourceVersion": meta.resource_version, **(metadata or {})}
         write_marks(self.session.client, resource, ref, values, metadata=precondition, dry_run=self.dry_run)
 
-    def run(self, change: Callable[[Resource, Ref, Meta], str]) -> int:
-        results = self.targets.each(lambda resource, ref, meta: (ref, change(resource, ref, meta)))
+    def run(self, change: Change, *more: tuple[Targets, Change]) -> int:
+        work = [(self.targets, change)] if self.targets.names or self.targets.files or not more else []
+        work += more
+        results = [each for targets, step in work for each in targets.each(partial(_with_ref, step))]
         if results or self.session.output == "json":
             self.session.show(
                 [{"ref": ref, "result": result, "dryRun": self.dry_run} for ref, result in results],
                 "\n".join(f"{plain(str(ref))}: {result}{' (dry run)' * self.dry_run}" for ref, result in results),
             )
-        return 2 if self.targets.failed else 0
+        return 2 if any(targets.failed for targets, _ in work) else 0
 
 
-def adopt(owner: str, **options: Any) -> int:
+def adopt(owner: str, force_conflicts: bool, replaced: tuple[str, ...], **options: Any) -> int:
     command = _Command(**options)
     tools = command.session.policy.tools
     tool, user = tool_for(tools, owner), whoami(command.session.client).username
 
     def change(resource: Resource, ref: Ref, meta: Meta) -> str:
-        ownership, write = who_owns(tools, ref, meta), partial(command.write, resource, ref, meta)
+        ownership = who_owns(tools, ref, meta)
+        yields = force_conflicts and not ownership.held_by(owner)
+        fields = unmark.without_field_holders(tools, resource, meta) if yields else {}
+        write = partial(command.write, resource, ref, meta, metadata=fields)
         recorded = (
             ownership.record is not None and ownership.record.to == owner and meta.get(marks.PROTECTED) != "contested"
         )
@@ -59,7 +76,10 @@ def adopt(owner: str, **options: Any) -> int:
         if (recorded and ownership.annotation == owner) or (
             has_it and ownership.annotation and ownership.held_by(owner)
         ):
-            return _UNCHANGED
+            if not yields:
+                return _UNCHANGED
+            write({})
+            return f"{owner} may change its fields"
         if has_it and not ownership.annotation and all(holder.id == owner for holder in ownership.holders):
             write({marks.OWNER: owner})
             return f"already belongs to {owner}, which is now recorded"
@@ -67,7 +87,12 @@ def adopt(owner: str, **options: Any) -> int:
         write(adoption_marks(ref, meta, to=owner, source=source, how=Ground.CONSENT, by=user, at=timestamp()))
         return f"{owner} may adopt it, and it is protected from deletion"
 
-    return command.run(change)
+    def allow_delete(resource: Resource, ref: Ref, meta: Meta) -> str:
+        command.write(resource, ref, meta, {marks.ALLOW_DELETE: f"{user} lets {owner} replace it"})
+        return f"{owner} may delete it"
+
+    to_replace = Targets(command.session, replaced, (), False, "", False, False)
+    return command.run(change, *([(to_replace, allow_delete)] if replaced else []))
 
 
 def release(**options: Any) -> int:

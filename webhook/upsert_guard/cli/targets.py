@@ -1,4 +1,4 @@
-"""Which objects a command is about: KIND/NAME, KIND NAME, KIND with a selector, or manifests."""
+"""Which objects a command is about: KIND/NAME, KIND/NAMESPACE/NAME, KIND NAME, KIND with a selector, or manifests."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -75,7 +75,7 @@ class Targets:
             if "/" in names[0]
             else [(names[0], each) for each in names[1:]]
         )
-        return [self._at(resolve(kind), name) for kind, name in pairs]
+        return [self._at(resolve(kind), *reversed(name.split("/", 1))) for kind, name in pairs]
 
     def each(self, work: Callable[[Resource, Ref, Meta], T]) -> list[T]:
         """One object's failure is reported, and the others go on."""

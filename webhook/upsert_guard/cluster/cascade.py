@@ -7,8 +7,8 @@ from itertools import islice
 import msgspec
 
 from upsert_guard.cluster.client import PARALLEL_REQUESTS, ApiError, Client
-from upsert_guard.cluster.discovery import NAMESPACES, Discovery, Resource
-from upsert_guard.cluster.metadata import list_metadata
+from upsert_guard.cluster.discovery import Discovery, Resource
+from upsert_guard.cluster.metadata import labelled_modes, list_metadata
 from upsert_guard.policy import marks
 from upsert_guard.policy.deletes import Contents
 from upsert_guard.policy.marks import Mode
@@ -115,7 +115,6 @@ class Cascades:
         labelled = list_metadata(self.client, resource, namespace, marks.PROTECTED.name, deadline)
         refs = (resource.ref(meta) for meta in labelled if marks.blocks_delete(resource.ref(meta), meta))
         if resource.namespaced and not namespace:
-            opted_out = list_metadata(self.client, NAMESPACES, "", f"{marks.MODE.name}={Mode.OFF}", deadline)
-            skipped = {meta.name for meta in opted_out}
-            refs = (ref for ref in refs if ref.namespace not in skipped)
+            modes = labelled_modes(self.client, Mode.ENFORCE, deadline)
+            refs = (ref for ref in refs if modes.get(ref.namespace) is not Mode.OFF)
         return list(islice(refs, _MOST_PER_KIND))

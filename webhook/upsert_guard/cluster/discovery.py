@@ -39,6 +39,8 @@ class Resource(msgspec.Struct, frozen=True):
 
 
 NAMESPACES = Resource("", "v1", "namespaces", "Namespace", namespaced=False)
+SECRETS = Resource("", "v1", "secrets", "Secret", namespaced=True)
+CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap", namespaced=True)
 
 
 class _Kind(msgspec.Struct):

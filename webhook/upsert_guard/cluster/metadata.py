@@ -38,10 +38,11 @@ def list_metadata(
     selector: str = "",
     deadline: float | None = None,
     name: str = "",
+    page_size: int = PAGE_SIZE,
 ) -> Iterator[Meta]:
     token, fields = "", name and "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
     while True:
-        query = {"limit": PAGE_SIZE, "labelSelector": selector, "fieldSelector": fields, "continue": token}
+        query = {"limit": page_size, "labelSelector": selector, "fieldSelector": fields, "continue": token}
         page = client.read(resource.path(namespace), _Page, deadline, query=query, accept=_MANY)
         yield from (item.metadata for item in page.items or ())
         if not (token := page.metadata.token):
@@ -81,6 +82,12 @@ def write_marks(
         timeout=timeout,
     )
     return msgspec.json.decode(response.data, type=_Item).metadata
+
+
+def labelled_modes(client: Client, default: Mode, deadline: float) -> dict[str, Mode]:
+    """The namespaces that have a mode of their own."""
+    labelled = list_metadata(client, NAMESPACES, "", marks.MODE.name, deadline)
+    return {meta.name: marks.namespace_mode(meta, default) for meta in labelled}
 
 
 class Modes:

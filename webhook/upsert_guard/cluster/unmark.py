@@ -9,15 +9,20 @@ from upsert_guard.cluster.client import Client
 from upsert_guard.cluster.discovery import Resource
 from upsert_guard.cluster.metadata import write_marks
 from upsert_guard.policy import marks
+from upsert_guard.policy.evidence import who_owns
 from upsert_guard.policy.objects import PLACES, Entry, Key, Meta
 from upsert_guard.policy.tools import Catalog
+
+
+def _as_sent(entry: Entry) -> dict[str, Any]:
+    return dict(msgspec.json.decode(msgspec.json.encode(entry)), fieldsType="FieldsV1")
 
 
 def _without(meta: Meta, path: tuple[str, ...], applies: Callable[[Entry], bool]) -> dict[str, object]:
     """The managedFields part of a patch in which the chosen entries no longer list one field."""
     kept, changed = [], False
     for entry in meta.managed_fields or ():
-        raw = msgspec.json.decode(msgspec.json.encode(entry)) | {"fieldsType": "FieldsV1"}
+        raw = _as_sent(entry)
         if applies(entry) and _prune(raw["fieldsV1"] or {}, path):
             changed = True
             if not raw["fieldsV1"]:
@@ -55,3 +60,21 @@ def purge(client: Client, resource: Resource, meta: Meta) -> bool:
     metadata = {"resourceVersion": meta.resource_version, **entries} if entries else {"uid": meta.uid}
     write_marks(client, resource, resource.ref(meta), dict.fromkeys(keys), metadata=metadata)
     return True
+
+
+def without_field_holders(tools: Catalog, resource: Resource, meta: Meta) -> dict[str, object]:
+    """The managedFields part of a patch after which an apply meets no conflict. No value changes.
+
+    Each manager stays on the object by name. Contributors keep their fields, since nobody is taking their place.
+    """
+    ownership, kept, names = who_owns(tools, resource.ref(meta), meta), [], list[str]()
+    for entry in meta.managed_fields or ():
+        contributes = tools.author(entry.manager) and entry.manager not in ownership.managers
+        if entry.subresource or contributes or entry.manager == marks.GUARD_MANAGER:
+            kept.append(_as_sent(entry))
+        elif entry.manager not in names:
+            names.append(entry.manager)
+    version = resource.ref(meta).api_version(resource.version)
+    # With no entry at all, the API server would credit every field to `before-first-apply`.
+    names = names if names or kept else [marks.GUARD_MANAGER]
+    return {"managedFields": kept + [marks.placeholder(name, version) for name in names]}

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from upsert_guard.cluster.client import ApiError, Client
-from upsert_guard.cluster.discovery import NAMESPACES, Discovery, Resource
+from upsert_guard.cluster.discovery import CONFIG_MAPS, NAMESPACES, Discovery, Resource
 from upsert_guard.cluster.metadata import PAGE_SIZE, list_metadata, write_marks
 from upsert_guard.cluster.trial import policy_against
 from upsert_guard.names import NAME
@@ -20,7 +20,6 @@ from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import Key, Meta
 
 DryRun = Callable[[Mapping[Key, str]], object]
-_CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap", namespaced=True)
 _NAMESPACES_PER_KIND = 20
 _SAMPLES = (
     {marks.PROTECTED: "adopted"},
@@ -68,7 +67,7 @@ def _create(client: Client, namespace: str, values: Mapping[Key, str]) -> object
     metadata: dict[str, Any] = {"generateName": f"{NAME}-doctor-"}
     for key, value in values.items():
         metadata.setdefault(key.where, {})[key.name] = value
-    return client.send("POST", _CONFIG_MAPS.path(namespace), {"metadata": metadata}, query={"dryRun": "All"})
+    return client.send("POST", CONFIG_MAPS.path(namespace), {"metadata": metadata}, query={"dryRun": "All"})
 
 
 def _edits(client: Client, resource: Resource, namespaces: set[str]) -> Iterator[tuple[str, DryRun]]:

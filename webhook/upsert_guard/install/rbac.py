@@ -60,11 +60,12 @@ CA = Role(
     (Grant("", ("secrets",), ("create",), _NO_CA), Grant("", ("secrets",), ("get", "update"), _NO_CA, CA_SECRET)),
 )
 _NO_LIST = (
-    "the periodic audit is incomplete, and deleting a Namespace or CRD is refused as unchecked "
+    "Helm is not stopped at its release record, the periodic audit is incomplete, "
+    "and deleting a Namespace or CRD is refused as unchecked "
     "(with cascade.enabled: false it passes, protected objects and all)"
 )
 LIST = Role(f"{NAME}-list", False, (Grant("*", ("*",), ("list",), _NO_LIST),))
-_NO_PATCH = "a Helm takeover cannot be refused safely, so it is admitted as adopted, with a warning"
+_NO_PATCH = "past the release record, a Helm takeover cannot be refused safely, and is admitted as adopted"
 PATCH = Role(f"{NAME}-patch", False, (Grant("*", ("*",), ("patch",), _NO_PATCH),))
 
 

@@ -18,10 +18,12 @@ from upsert_guard.admission.filters import Filters
 from upsert_guard.names import NAME, Manifest, manifest
 from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.releases import OPERATIONS
 from upsert_guard.policy.scope import Policy
 
 TIMEOUT_SECONDS = 5
-CASCADE_TIMEOUT_SECONDS = 10
+# For the answers that need many requests to the API server.
+LOOKUP_TIMEOUT_SECONDS = 10
 _NAME_LABEL = "kubernetes.io/metadata.name"
 _ACTIVE = (Mode.ENFORCE, Mode.WARN, Mode.AUDIT)
 _CREATES, _UPDATES, _DELETES = "CREATE", "UPDATE", "DELETE"
@@ -40,7 +42,7 @@ def _hook(name: str, path: str, operation: str, condition: str, selector: list[M
         "admissionReviewVersions": ["v1"],
         "failurePolicy": "Fail" if name.endswith("-closed") else "Ignore",
         "sideEffects": "NoneOnDryRun",
-        "timeoutSeconds": CASCADE_TIMEOUT_SECONDS if cascades else TIMEOUT_SECONDS,
+        "timeoutSeconds": LOOKUP_TIMEOUT_SECONDS if cascades else TIMEOUT_SECONDS,
         "rules": [
             {
                 "apiGroups": ["*"],
@@ -57,6 +59,23 @@ def _hook(name: str, path: str, operation: str, condition: str, selector: list[M
         if operation == _DELETES:
             hook["objectSelector"] = {"matchExpressions": [{"key": marks.PROTECTED.name, "operator": "Exists"}]}
     return hook
+
+
+def _release_hook(policy: Policy, judged: Manifest) -> Manifest:
+    """Labels pick out Helm's pending records, so no other write pays for a filter.
+
+    One webhook serves every mode, because each object that the record lists has the mode of its own namespace.
+    """
+    active = (
+        _requirement(marks.MODE.name, "In", _ACTIVE)
+        if policy.mode is Mode.OFF
+        else _requirement(marks.MODE.name, "NotIn", [Mode.OFF])
+    )
+    hook = _hook("releases", "/validate", _CREATES, "", [active, judged])
+    del hook["matchConditions"]
+    hook["rules"][0] |= {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps", "secrets"]}
+    pending = [_requirement("owner", "In", ["helm"]), _requirement("status", "In", OPERATIONS)]
+    return hook | {"objectSelector": {"matchExpressions": pending}, "timeoutSeconds": LOOKUP_TIMEOUT_SECONDS}
 
 
 def plan(policy: Policy) -> dict[str, list[Manifest]]:
@@ -99,6 +118,8 @@ def plan(policy: Policy) -> dict[str, list[Manifest]]:
         _hook("cluster-deletes-closed", "/validate", _DELETES, cel.all_of(deletes, closed), None),
         _hook("cluster-deletes", "/validate", _DELETES, cel.all_of(deletes, active, cel.negate(closed)), None),
     ]
+    if policy.tools.embeddable:
+        validating.append(_release_hook(policy, judged))
     return {"MutatingWebhookConfiguration": mutating, "ValidatingWebhookConfiguration": validating}
 
 

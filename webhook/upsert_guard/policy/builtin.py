@@ -44,7 +44,7 @@ HELM = Tool(
     unmarked_kinds=(NAMESPACE, CRD),
     own_groups=("helm.toolkit.fluxcd.io", "source.toolkit.fluxcd.io"),
     deletes_when_refused=True,
-    advice="Rename it in the chart or leave it out, then delete the failed revision's release Secret.",
+    advice="Rename it in the chart or leave it out. If a failed revision lists it, first delete that release Secret.",
     forget="set helm.sh/resource-policy: keep on it in the chart, or delete the release's Secrets",
 )
 FLUX = Tool(

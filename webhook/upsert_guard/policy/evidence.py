@@ -32,6 +32,8 @@ class Ownership(msgspec.Struct):
     managers: set[str]
     # The tools behind those managers.
     tools: set[str]
+    # The tool that wrote every entry, if one did.
+    sole_writer: str
     owner: str
 
     @property
@@ -115,7 +117,8 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
     holders = [*backed, *by_name] or unbacked
     annotation, record = meta.get(marks.OWNER), marks.record_of(ref, meta)
     managers = {entry.manager for entries in own.values() for entry in entries}
-    ownership = Ownership(annotation, record, holders, managers, set(own), annotation)
+    alone = len(own) == 1 and all(entry.manager in managers for entry in meta.entries)
+    ownership = Ownership(annotation, record, holders, managers, set(own), next(iter(own)) if alone else "", annotation)
     if not annotation:
         ownership.owner = ownership.evident
     elif record and is_bare(annotation) and covers(annotation, record.to):

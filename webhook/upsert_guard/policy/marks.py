@@ -16,6 +16,7 @@ ALLOW_DELETE = Key("annotations", PREFIX + "allow-delete")
 PROTECTED = Key("labels", PREFIX + "protected")
 MODE = Key("labels", PREFIX + "mode")
 
+ALL = (OWNER, ADOPT_FROM, INTENT, CONTRIBUTORS, RECORD, ALLOW_DELETE, PROTECTED, MODE)
 # The marks that come back when a write drops them.
 LASTING = (OWNER, RECORD, CONTRIBUTORS, PROTECTED)
 PROTECTIONS = ("adopted", "contested", "manual")
@@ -90,6 +91,18 @@ def protection(ref: Ref, meta: Meta) -> str:
     may_be_copy = label != "manual" or meta.owner_references or ref.type == ENDPOINTS
     setters = {entry.manager for entry in meta.entries if entry.lists(PROTECTED)} if may_be_copy else None
     return "" if setters and setters.isdisjoint(LABEL_SETTERS) else label
+
+
+def placeholder(manager: str, api_version: str) -> dict[str, object]:
+    """An entry for managedFields that keeps the manager's name there, and holds no field."""
+    fields: dict[str, object] = {"f:metadata": {PLACEHOLDER: {}}}
+    return {
+        "manager": manager,
+        "operation": "Update",
+        "apiVersion": api_version,
+        "fieldsType": "FieldsV1",
+        "fieldsV1": fields,
+    }
 
 
 def is_placeholder(entry: Entry) -> bool:

@@ -1,7 +1,6 @@
 """What a refusal or a warning says."""
 
 from upsert_guard.policy import marks
-from upsert_guard.policy.evidence import Ownership
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Key, Meta, Ref
 from upsert_guard.policy.standing import Case, Ground
@@ -16,9 +15,9 @@ UNPROTECTABLE = (
 )
 
 
-def _belongs_to(ownership: Ownership, meta: Meta) -> str:
-    if ownership.owner != NOBODY:
-        return f"belongs to {plain(ownership.owner)}"
+def belongs_to(owner: str, meta: Meta) -> str:
+    if owner != NOBODY:
+        return f"belongs to {plain(owner)}"
     writers = list(dict.fromkeys(entry.manager for entry in meta.entries if entry.manager != BEFORE_FIRST_APPLY))
     return "already exists (owner: none" + (f"; written by {some(writers)})" if writers else ")")
 
@@ -35,7 +34,7 @@ def takeover(case: Case, consequence: str = "") -> str:
     claimant, losers = plain(claim.claimant), _losers(case)
     consent = word(claim.tool.name if claim.tool.random_instance else claim.claimant)
     sentences = (
-        f"{plain(str(ref))} {_belongs_to(case.ownership, case.old)}, and {claimant} would take it over.",
+        f"{plain(str(ref))} {belongs_to(case.ownership.owner, case.old)}, and {claimant} would take it over.",
         f"Managers that would lose fields: {some(losers)}." if losers else "",
         consequence,
         claim.tool.advice.replace("{claimant}", claimant).replace("{owner}", plain(case.ownership.owner)),

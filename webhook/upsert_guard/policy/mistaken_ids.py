@@ -35,6 +35,9 @@ def _corrections(tools: Catalog, ref: Ref, meta: Meta, writer: str) -> dict[str,
 
 def _meaning(tools: Catalog, tool: Tool, ref: Ref, meta: Meta, stored: str, writer: str) -> str:
     """The id that a stored one stands for, or an empty string if it means what it says."""
+    instance = tool.instance_on(ref, meta)
+    if stored and stored == tools.alias:
+        return owner_id(tool.name, instance) if instance or (tool.hook_key and meta.has(tool.hook_key)) else ""
     is_mistaken = matches(tool.mistaken_ids, stored)
     if not is_mistaken and not any(stored == tool_of(each.prefix) for each in tool.mistaken_ids):
         return ""
@@ -44,7 +47,7 @@ def _meaning(tools: Catalog, tool: Tool, ref: Ref, meta: Meta, stored: str, writ
         identities = filter(None, map(tools.identify, (*managers, writer)))
         if any(covers(stored, owner) for _, owner in identities):
             return ""
-    instance = tool.instance_on(ref, meta)
+    # The id is the manager's name with a colon for its first hyphen.
     if instance and any(matches(tool.mistaken_ids, name.replace("-", ":", 1)) for name in managers):
         return owner_id(tool.name, instance)
     # The program has not used this consent yet, so nothing tells which release it is for.

@@ -148,6 +148,8 @@ class Write(msgspec.Struct):
     old: Meta | None
     new: Meta
     dry_run: bool = False
+    # The write is only announced, as in a Helm release record, so a refusal leaves the tool nothing to clean up.
+    announced: bool = False
 
 
 class Delete(msgspec.Struct):

@@ -69,7 +69,8 @@ class Recorder:
             if tool.rejects_annotations:
                 self._keep_manager(write.manager)
             elif not write.new.has(marks.OWNER) and (
-                declares_patch(write.new, write.manager) if tool.by_marker else not instance
+                # Where the manager's name suggests another tool, the marker alone would look stale.
+                declares_patch(write.new, write.manager) or self.tools.alias if tool.by_marker else not instance
             ):
                 self.set({marks.OWNER: creator}, "owner")
         named = write.new.get(marks.OWNER)

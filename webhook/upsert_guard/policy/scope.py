@@ -99,6 +99,9 @@ class Policy(msgspec.Struct, frozen=True):
             return ref.name != self.namespace
         return judges_kind(ref.group, ref.kind) and ref.namespace not in self.unjudged_namespaces
 
+    def embedded_in(self, manager: str) -> "Policy":
+        return msgspec.structs.replace(self, tools=self.tools.embedded_in(manager))
+
     def exempts(self, user: User) -> bool:
         if self.exempt_users and matches(self.exempt_users, user.username):
             return True

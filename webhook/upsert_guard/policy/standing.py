@@ -9,7 +9,7 @@ from upsert_guard.policy import marks
 from upsert_guard.policy.claims import Claim
 from upsert_guard.policy.evidence import Ownership, declares_patch, is_contributor
 from upsert_guard.policy.ids import NOBODY, covers, is_bare, tool_of
-from upsert_guard.policy.objects import CRD, Meta, Write
+from upsert_guard.policy.objects import CRD, NAMESPACE, Meta, Write
 from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.tools import Catalog
 
@@ -141,6 +141,14 @@ def _handed_over(case: Case) -> Ground | None:
     return Ground.OWNER if installed and case.ownership.owner == NOBODY else None
 
 
+def _own_namespace(case: Case) -> Ground | None:
+    """`--create-namespace` makes the release's Namespace with no marker, just before a chart may apply it."""
+    ref, tool = case.write.ref, case.claim.tool
+    is_home = ref.type == NAMESPACE and case.claim.claimant.startswith(f"{tool.name}:{ref.name}/")
+    unclaimed = case.ownership.owner == NOBODY and case.ownership.sole_writer == tool.name
+    return Ground.OWNER if is_home and unclaimed and NAMESPACE in tool.unmarked_kinds else None
+
+
 def _offered(case: Case) -> Ground | None:
     """A tool whose own manifest names another owner keeps the object until that owner arrives."""
     ownership, claim = case.ownership, case.claim
@@ -188,6 +196,7 @@ _CHECKS = (
     _by_annotation,
     _by_evidence,
     _handed_over,
+    _own_namespace,
     _offered,
     _metadata_patch,
     _move,

@@ -91,7 +91,9 @@ class Tool(msgspec.Struct, frozen=True):
 class Catalog:
     """The configured tools. The first whose pattern matches a manager wins."""
 
-    def __init__(self, tools: Iterable[Tool]) -> None:
+    def __init__(self, tools: Iterable[Tool], alias: str = "") -> None:
+        # The owner id that the program now writing would have by its name, where it is known to be Helm instead.
+        self.alias = alias
         self._tools = {tool.name: tool for tool in tools}
         self.marked = [tool for tool in self if tool.markers]
         self.embeddable = next((tool for tool in self if tool.embeddable), None)
@@ -107,6 +109,14 @@ class Catalog:
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
+
+    def embedded_in(self, manager: str) -> "Catalog":
+        """The catalog for one request, in which this manager is known to be a program that embeds Helm."""
+        tool, identity = self.embeddable, self.identify(manager)
+        if not tool or not manager or (identity and identity[0] is tool):
+            return self
+        widened = msgspec.structs.replace(tool, managers=(*tool.managers, Pattern(manager)))
+        return Catalog([widened, *(each for each in self if each is not tool)], identity[1] if identity else "")
 
     def of(self, owner: str) -> Tool | None:
         return self._tools.get(tool_of(owner))

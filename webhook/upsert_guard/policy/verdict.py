@@ -58,6 +58,8 @@ class Verdict(msgspec.Struct):
     unless_contested: "Verdict | None" = None
     # Set when the edit would fail an apply that the mode promises to let through.
     record_afterwards: bool = False
+    # Set when the request passes although some of it could not be judged.
+    unchecked: bool = False
 
     @property
     def denied(self) -> bool:

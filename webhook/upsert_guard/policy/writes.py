@@ -76,7 +76,7 @@ def _judge_claim(policy: Policy, case: Case, mode: Mode, now: str) -> Verdict:
         return verdict
     if write.dry_run and tool.warn_on_dry_run:
         return _verdict(case, Outcome.WARNED, "dry-run", messages.takeover(case, messages.DRY_RUN))
-    if not tool.deletes_when_refused or write.dry_run or marks.blocks_delete(write.ref, case.old):
+    if not tool.deletes_when_refused or write.dry_run or write.announced or marks.blocks_delete(write.ref, case.old):
         return _verdict(case, Outcome.DENIED, ground, messages.takeover(case))
 
     warning = messages.takeover(case, messages.UNPROTECTABLE)

@@ -19,15 +19,13 @@ from upsert_guard.errors import GuardError
 from upsert_guard.policy.builtin import HELM
 from upsert_guard.policy.deletes import Contents, judge_delete
 from upsert_guard.policy.ids import tool_of
-from upsert_guard.policy.objects import CRD, Delete, Key, Meta, Ref
+from upsert_guard.policy.objects import CRD, Delete, Meta, Ref
+from upsert_guard.policy.releases import OPERATIONS
 from upsert_guard.policy.text import defuse
 from upsert_guard.policy.verdict import Outcome, Verdict
-from upsert_guard.policy.writes import judge_write
-from upsert_guard.preflight import simulate
 from upsert_guard.preflight.documents import Document
+from upsert_guard.preflight.manifests import judge_manifest
 
-_HOOK = Key("annotations", "helm.sh/hook")
-_HOOK_POLICY = Key("annotations", "helm.sh/hook-delete-policy")
 _CASCADE_SECONDS = 60
 
 
@@ -67,9 +65,10 @@ class Preflight:
             return timestamp()
 
     def apply(self, owner: str, ref: Ref, document: Document, live: Meta) -> Answer:
-        write = simulate.apply(self.policy.tools, owner, self.user, ref, document, live)
-        verdict = judge_write(self.policy, write, self.modes.of(ref.namespace), timestamp(), lambda: self._installed_at)
-        return Answer.of(verdict)
+        mode = self.modes.of(ref.namespace)
+        return Answer.of(
+            judge_manifest(self.policy, owner, self.user, ref, document, live, mode, lambda: self._installed_at)
+        )
 
     def delete(self, resource: Resource, ref: Ref, live: Meta) -> Answer:
         def contents() -> Contents:
@@ -105,9 +104,8 @@ class Preflight:
         live = get_metadata(self.client, resource, ref) if resource and ref.name else None
         if not resource or not live:
             return Result(document.source, ref, Answer(Outcome.ALLOWED, "absent" if deleting else "new"))
-        if tool_of(owner) == HELM.name and meta.has(_HOOK):
-            # Helm gives a hook no marker, and by default deletes whatever has its name before it runs.
-            document.unmarked = True
-            deleting = deleting or "before-hook-creation" in (meta.get(_HOOK_POLICY) or "before-hook-creation")
+        hook = document.hook if tool_of(owner) == HELM.name else None
+        if hook and hook.deletes and not any(map(hook.runs_in, OPERATIONS.values())):
+            deleting = True  # A test or an uninstall stores no new record, so the guard sees only the hook's delete.
         answer = self.delete(resource, ref, live) if deleting else self.apply(owner, ref, document, live)
         return Result(document.source, ref, answer)

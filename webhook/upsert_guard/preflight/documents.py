@@ -8,15 +8,14 @@ from typing import Any
 
 import msgspec
 import yaml
-from yaml.composer import Composer
-from yaml.constructor import SafeConstructor
-from yaml.cyaml import CParser  # type: ignore[attr-defined]
-from yaml.resolver import Resolver
 
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.objects import CRD, Meta
+from upsert_guard.policy.releases import Hook
+from upsert_guard.preflight.skimming import Budget, Skimmer, TooLargeError
 from upsert_guard.preflight.sources import describe, read_text
 
+_DOCUMENT_COST = 20
 _EXTENSIONS = (".json", ".yaml", ".yml")
 # `helm template --include-crds` says in a comment which CRDs Helm installs without its marker.
 _FROM_CRDS_FOLDER = re.compile(r"^# Source: (\S+/)?(?<!templates/)crds/", re.MULTILINE)
@@ -32,28 +31,8 @@ class Document(msgspec.Struct):
     # For a CRD: the group and kind that it defines.
     defines: tuple[str, str] | None = None
     unmarked: bool = False
-
-
-class _Loader(Composer, CParser, SafeConstructor, Resolver):
-    """libyaml's parser for speed, under Python's composer, which deep nesting cannot crash."""
-
-    def __init__(self, text: str) -> None:
-        CParser.__init__(self, text)
-        Composer.__init__(self)
-        SafeConstructor.__init__(self)
-        Resolver.__init__(self)
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        # YAML lets an anchor be defined again, as a template that repeats a block does. PyYAML does not.
-        if not self.check_event(yaml.AliasEvent):
-            self.anchors.pop(getattr(self.peek_event(), "anchor", None), None)
-        return super().compose_node(parent, index)
-
-
-# Only names and marks are read, and they are text whatever they look like.
-for _tag in ("binary", "bool", "float", "int", "timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)  # type: ignore[type-var]
-_Loader.add_multi_constructor("", lambda loader, tag, node: str(node.value))
+    # What the manifest is to Helm, if it is a hook.
+    hook: Hook | None = None
 
 
 def read(paths: Iterable[str], recursive: bool = False) -> list[Document]:
@@ -63,6 +42,15 @@ def read(paths: Iterable[str], recursive: bool = False) -> list[Document]:
         # An empty pipe usually means that the command before it failed.
         raise GuardError(f"no objects in {', '.join(describe(path) for path in paths)}")
     return documents
+
+
+def in_yaml(text: str, budget: Budget) -> Iterator[Document]:
+    """For text that no user named, so its errors say nothing of use and must not be shown."""
+    loader = Skimmer(text, budget)
+    while loader.check_node():
+        budget.spend(_DOCUMENT_COST)
+        if (value := loader.get_data()) is not None:
+            yield from _objects(value, "", False)
 
 
 def _files(path: str, recursive: bool) -> list[str]:
@@ -85,6 +73,8 @@ def _documents(path: str) -> Iterator[Document]:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = re.sub(r" ['\"].*", "", error.problem or "")
         raise GuardError(f"{describe(path)}, document {number}{line}: not valid YAML or JSON: {problem}") from None
+    except TooLargeError as error:
+        raise GuardError(f"{describe(path)}, document {number}: {error}") from None
     except (yaml.YAMLError, RecursionError) as error:
         problem = "it is nested too deeply" if isinstance(error, RecursionError) else "it has a control character"
         raise GuardError(f"{describe(path)}, document {number}: {problem}") from None
@@ -103,7 +93,7 @@ def _json_values(text: str) -> list[tuple[Any, str]]:
 
 
 def _yaml_values(text: str) -> Iterator[tuple[Any, str]]:
-    loader, lines, previous_end = _Loader(text), text.split("\n"), 0
+    loader, lines, previous_end = Skimmer(text, Budget(100 * len(text) + 100)), text.split("\n"), 0
     while loader.check_node():
         node: Any = loader.get_node()
         yield loader.construct_document(node), "\n".join(lines[previous_end : node.start_mark.line])
@@ -138,7 +128,9 @@ def _objects(value: Any, source: str, from_crds_folder: bool) -> Iterator[Docume
     if not meta.name and not given.get("generateName"):
         raise GuardError(f"{source}: metadata.name is missing")
     sections = [str(key) for key in value if key not in ("apiVersion", "kind", "metadata", "status")]
-    document = Document(source, value["apiVersion"].rpartition("/")[0], value["kind"], meta, sections)
+    document = Document(
+        source, value["apiVersion"].rpartition("/")[0], value["kind"], meta, sections, hook=Hook.of(meta)
+    )
     if (document.group, document.kind) == CRD:
         try:
             document.defines, document.unmarked = (

@@ -12,13 +12,15 @@ from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.registration import Registration
 from upsert_guard.config.schema import Config
 from upsert_guard.errors import GuardError
+from upsert_guard.helm.programs import is_embedded_helm
 from upsert_guard.install import probe
-from upsert_guard.install.webhooks import CASCADE_TIMEOUT_SECONDS
+from upsert_guard.install.webhooks import LOOKUP_TIMEOUT_SECONDS
 from upsert_guard.policy import messages
 from upsert_guard.policy.backstop import fails_closed, require_record
 from upsert_guard.policy.deletes import Contents, judge_delete
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import Delete, Write
+from upsert_guard.policy.releases import is_pending_record
 from upsert_guard.policy.safe_marks import drop_marks
 from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.text import plain, some
@@ -26,10 +28,12 @@ from upsert_guard.policy.verdict import Outcome, Verdict
 from upsert_guard.policy.writes import judge_write
 from upsert_guard.server.background import Background
 from upsert_guard.server.marking import PATCH_SECONDS, Marking
+from upsert_guard.server.releases import Releases
 from upsert_guard.server.report import Reporter
 
 _UNCHECKED = "upsert-guard could not check this request, because of an internal error. Its log has the place."
 _REGISTRATION_SECONDS = 5
+_RECORD_SECONDS = 1
 
 
 class Judge:
@@ -37,7 +41,8 @@ class Judge:
         self, config: Config, policy: Policy, client: Client, reporter: Reporter, background: Background
     ) -> None:
         self.policy, self.client, self.reporter, self.background = policy, client, reporter, background
-        self.cascades = Cascades(client, config.cascade.ignore_groups, CASCADE_TIMEOUT_SECONDS - 3)
+        self.cascades = Cascades(client, config.cascade.ignore_groups, LOOKUP_TIMEOUT_SECONDS - 3)
+        self.releases = Releases(policy, client, reporter, background, LOOKUP_TIMEOUT_SECONDS - 3)
         self.marking = Marking(client, background)
         self._identity = probe.identity(policy)
         self._installed: tuple[str | None, float] = (None, 0)
@@ -54,6 +59,8 @@ class Judge:
                 self.reporter.report(review, action, verdict)
             elif probe.is_probe(action):
                 verdict = Verdict(notices=[self._identity])
+            elif not recording and is_pending_record(action):
+                verdict = self.releases.judge(review, action)
             else:
                 verdict = self._write(review, action, mode, recording)
             return response.answer(review, verdict, may_patch=recording)
@@ -64,8 +71,11 @@ class Judge:
             return {"allowed": True, "warnings": [_UNCHECKED], "auditAnnotations": {"outcome": "unchecked"}}
 
     def _write(self, review: Review, write: Write, mode: Mode, recording: bool) -> Verdict:
-        verdict, old = judge_write(self.policy, write, mode, timestamp(), self._installed_at), write.old
-        deadline = time.monotonic() + PATCH_SECONDS
+        policy, old, started = self.policy, write.old, time.monotonic()
+        if is_embedded_helm(self.client, policy.tools, write, started + _RECORD_SECONDS):
+            policy = policy.embedded_in(write.manager)
+        verdict = judge_write(policy, write, mode, timestamp(), self._installed_at)
+        deadline = started + _RECORD_SECONDS + PATCH_SECONDS
         if old and verdict.unless_contested:
             if self.marking.contest(review, write, old, deadline):
                 verdict.changes.append("contested")
@@ -75,7 +85,7 @@ class Judge:
             return verdict
         if not recording:
             # The recorder has reported what it admitted. Only a refusal is news here.
-            verdict = require_record(self.policy, write, mode, verdict)
+            verdict = require_record(policy, write, mode, verdict)
             if not verdict.denied:
                 return Verdict(notices=verdict.warnings)
         objection = None
@@ -101,7 +111,7 @@ class Judge:
             verdict.notices.append(message)
 
     def _contents(self, review: Review, delete: Delete) -> Contents:
-        found = self.cascades.contents(delete.ref, review.definition)
+        found = self.cascades.contents(delete.ref, review.whole_object)
         if found.gaps:
             self.background.failed("cascade", GuardError(f"cannot check {delete.ref}: {some(found.gaps)}"))
         return found

@@ -14,7 +14,7 @@ class Reporter:
     def __init__(self, metrics: Metrics, events: Events | None) -> None:
         self.metrics, self.events = metrics, events
 
-    def report(self, review: Review, action: Write | Delete, verdict: Verdict) -> None:
+    def report(self, review: Review, action: Write | Delete, verdict: Verdict, with_event: bool = True) -> None:
         decision, ref = verdict.decision, action.ref
         if not decision and (not verdict.changes or action.dry_run):
             return
@@ -41,7 +41,7 @@ class Reporter:
             return
         for change in verdict.changes:
             self.metrics.change(change)
-        if self.events and action.old and (event := _event(action, verdict)):
+        if self.events and with_event and action.old and (event := _event(action, verdict)):
             self.events.emit(review, ref, action.old.uid, *event)
 
 

@@ -1,0 +1,120 @@
+"""Unpacks a release record. It holds Secrets, so only identities and marks leave here, and no error quotes it."""
+
+import base64
+import re
+import zlib
+from collections.abc import Container
+
+import msgspec
+import yaml
+
+from upsert_guard.errors import GuardError
+from upsert_guard.policy.ids import owner_id
+from upsert_guard.policy.objects import PLACES, Key
+from upsert_guard.policy.releases import OPERATIONS, Hook
+from upsert_guard.preflight import documents
+from upsert_guard.preflight.documents import Document
+from upsert_guard.preflight.skimming import Budget, TooLargeError
+
+MOST_MEBIBYTES = 32
+MOST_OBJECTS = 5000
+_MOST_VALUES = 1_000_000
+_GZIP = 16 + zlib.MAX_WBITS
+_LATER_FORMAT = re.compile(r"(helm\.sh/|sh\.helm\.)release\.v(?!1\b)")
+
+
+class UnreadableError(GuardError):
+    """Its text is always the guard's own."""
+
+
+class Release(msgspec.Struct):
+    name: str
+    namespace: str
+    # `install`, `upgrade` or `rollback`.
+    operation: str
+    server_side: bool
+    # The templated objects, and the hooks that the operation runs.
+    documents: list[Document]
+
+    @property
+    def id(self) -> str:
+        return owner_id("helm", f"{self.namespace}/{self.name}")
+
+
+class _Data(msgspec.Struct):
+    release: str
+
+
+class _Metadata(msgspec.Struct):
+    labels: dict[str, str]
+    name: str = ""
+
+
+class _Stored(msgspec.Struct):
+    metadata: _Metadata
+    data: _Data
+    type: str = ""
+
+
+class _Hook(msgspec.Struct):
+    manifest: str = ""
+    events: list[str] = []
+    delete_policies: list[str] = []
+
+
+class _Release(msgspec.Struct):
+    name: str
+    namespace: str
+    manifest: str = ""
+    hooks: list[_Hook] = []
+    apply_method: str = ""
+
+
+def read(stored: bytes, is_secret: bool, kept: Container[Key]) -> Release:
+    """`stored` is the Secret or ConfigMap as JSON. Of each object's labels and annotations, only `kept` remain."""
+    try:
+        outer = msgspec.json.decode(stored, type=_Stored)
+        if _LATER_FORMAT.match(outer.type) or _LATER_FORMAT.match(outer.metadata.name):
+            raise UnreadableError("its format is unknown")
+        # Helm encodes its record as base64, and a Secret does so again.
+        packed = base64.b64decode(base64.b64decode(outer.data.release) if is_secret else outer.data.release)
+        found = msgspec.json.decode(_unzip(packed), type=_Release)
+    except (ValueError, zlib.error, RecursionError):
+        raise UnreadableError("it is corrupt, or its format is unknown") from None
+    if not found.name or not found.namespace:
+        raise UnreadableError("it names no release")
+    operation = OPERATIONS[outer.metadata.labels["status"]]
+    listed = _documents(found, operation)
+    for document in listed:
+        for where in PLACES:
+            values = document.meta.values(where)
+            setattr(document.meta, where, {name: values[name] for name in values if Key(where, name) in kept})
+    return Release(found.name, found.namespace, operation, found.apply_method == "ssa", listed)
+
+
+def _unzip(packed: bytes) -> bytes:
+    unzipper = zlib.decompressobj(_GZIP)
+    data = unzipper.decompress(packed, MOST_MEBIBYTES * 1024 * 1024)
+    if len(data) == MOST_MEBIBYTES * 1024 * 1024:
+        raise UnreadableError(f"it unpacks to {MOST_MEBIBYTES} MiB or more")
+    if not unzipper.eof:
+        raise zlib.error
+    return data
+
+
+def _documents(release: _Release, operation: str) -> list[Document]:
+    hooks = [(each.manifest, Hook(each.events, each.delete_policies)) for each in release.hooks]
+    texts = [(release.manifest, None), *((text, hook) for text, hook in hooks if text and hook.runs_in(operation))]
+    budget, listed = Budget(_MOST_VALUES), list[Document]()
+    try:
+        for text, hook in texts:
+            for document in documents.in_yaml(text, budget):
+                document.hook = hook
+                listed.append(document)
+                if len(listed) > MOST_OBJECTS:
+                    raise TooLargeError
+    except TooLargeError:
+        raise UnreadableError(f"it lists more than {MOST_OBJECTS:,} objects, or too much YAML") from None
+    except (GuardError, yaml.YAMLError, RecursionError):
+        raise UnreadableError("its manifest is not valid") from None
+    return listed

@@ -1,0 +1,94 @@
+"""Answers the create of a Helm release record. It fails open, and the rule for single objects stands behind it."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+
+from upsert_guard.admission.review import Review
+from upsert_guard.cluster.client import PARALLEL_REQUESTS, Client
+from upsert_guard.errors import GuardError
+from upsert_guard.helm import record
+from upsert_guard.helm.release import Examination, examine
+from upsert_guard.policy import marks, releases
+from upsert_guard.policy.ids import NOBODY, tool_of
+from upsert_guard.policy.objects import Write
+from upsert_guard.policy.scope import Policy
+from upsert_guard.policy.text import plain, some
+from upsert_guard.policy.verdict import Decision, Outcome, Rule, Verdict
+from upsert_guard.server.background import Background
+from upsert_guard.server.report import Reporter
+
+
+class Releases:
+    def __init__(
+        self, policy: Policy, client: Client, reporter: Reporter, background: Background, seconds: float
+    ) -> None:
+        self.policy, self.client, self.reporter, self.background = policy, client, reporter, background
+        self.seconds = seconds
+        self._kept = {*marks.ALL, *policy.tools.marker_keys}
+        self._lookups = ThreadPoolExecutor(PARALLEL_REQUESTS, "release")
+        # One record is unpacked at a time, which bounds the memory. More threads would not make it quicker.
+        self._unpacker = ThreadPoolExecutor(1, "record")
+
+    def judge(self, review: Review, write: Write) -> Verdict:
+        writer = next((entry.manager for entry in write.new.entries), "")
+        if not self.policy.tools.embeddable or not self.policy.judges(write.ref) or writer in marks.BACKUP_MANAGERS:
+            return Verdict()
+        deadline = time.monotonic() + self.seconds
+        release = self._read(review, write, deadline)
+        if isinstance(release, str):
+            return Verdict(notices=[self._unchecked(write, release)], unchecked=True)
+        found = examine(self.client, self._lookups, self.policy.embedded_in(writer), release, write.user, deadline)
+        verdict = self._verdict(review, write, release, found)
+        if found.gaps:
+            verdict.notices.append(self._unchecked(write, f"it could not look up {some(found.gaps, 3)}"))
+            verdict.unchecked = True
+        return verdict
+
+    def _read(self, review: Review, write: Write, deadline: float) -> record.Release | str:
+        """The release, or why it cannot be read."""
+
+        def unpack() -> record.Release | str:
+            try:
+                return record.read(review.whole_object, write.ref.kind == "Secret", self._kept)
+            except record.UnreadableError as error:
+                return str(error)  # The error's traceback would keep all that was unpacked in memory.
+
+        job = self._unpacker.submit(unpack)
+        try:
+            return job.result(deadline - time.monotonic())
+        except TimeoutError:
+            job.cancel()
+            return "too many releases came at once"
+
+    def _unchecked(self, write: Write, why: str) -> str:
+        message = f"upsert-guard could not check the Helm release record {plain(str(write.ref))}: {why}."
+        self.background.failed("release", GuardError(message))
+        return f"{message} Its objects are judged one by one as Helm writes them."
+
+    def _verdict(self, review: Review, write: Write, release: record.Release, found: Examination) -> Verdict:
+        """The objects may be in namespaces of different modes. The strictest answer among them is the record's."""
+        for outcome in (Outcome.DENIED, Outcome.WARNED, Outcome.AUDITED):
+            if chosen := [pair for pair in found.breaches if pair[1].decision.outcome is outcome]:
+                break
+        else:
+            if found.gaps:
+                return Verdict()
+            verdict = Verdict(
+                Decision(Rule.ADOPTION, Outcome.ALLOWED, "release", tool_of(release.id), NOBODY, release.id)
+            )
+            self.reporter.report(review, write, verdict)
+            return verdict
+
+        def decide(breaches: list[releases.Breach]) -> Verdict:
+            message = releases.explain(breaches, release.namespace, release.operation, release.server_side)
+            reason = releases.HOOK if breaches[0].by_hook else "release"
+            return Verdict(msgspec.structs.replace(breaches[0].decision, reason=reason, message=message))
+
+        for each, breach in chosen:
+            about = msgspec.structs.replace(review, version=each.resource.version)
+            claim = Write(each.ref, write.user, write.manager, each.live, each.live, write.dry_run)
+            # What is let through gets its Event when it happens.
+            self.reporter.report(about, claim, decide([breach]), with_event=outcome is Outcome.DENIED)
+        return decide([breach for _, breach in chosen])
