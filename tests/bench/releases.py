@@ -45,7 +45,7 @@ def measure():
                 added = [_seconds(api, pending[count]) - bare[count] for _ in range(RUNS)]
                 result = f"median {median(added):.2f} s, slowest of {RUNS} {max(added):.2f} s"
                 yield Figure(f"Added to a release of {count:,} objects", result, f"under {limit} s", max(added) < limit)
-            # They sort first, so a list of the kind does not reach the release's objects, and each is asked for by name.
+            # They sort first, so a list of the kind misses the release's objects, and each is asked for by name.
             for index in range(600):
                 api.create(config_map("bench-100", f"a{index}", a="1")).must()
             added = [_seconds(api, pending[100]) - bare[100] for _ in range(RUNS)]
@@ -57,10 +57,12 @@ def measure():
 
             api.create(namespace("shop")).must()
             faulty = {name: records.stored("shop", payload()) for name, (payload, _) in records.UNREADABLE.items()}
-            seconds, name = max((_seconds(api, each, checked=False), name) for name, each in faulty.items())
+            times = {name: _seconds(api, each, checked=False) for name, each in faulty.items()}
+            seconds, name = max((seconds, name) for name, seconds in times.items())
+            yield Figure("A gzip bomb", f"{times['gzip bomb']:.2f} s")
             yield Figure(f"Slowest of {len(faulty)} unreadable records", f"{seconds:.2f} s ({name})")
             # The widest text that fits: one character outside the BMP makes Python store four bytes for each.
-            wide = records.stored("shop", records.packed(records.release("shop", "a: \U0001f600" + "a" * 31 * 2**20)))
+            wide = records.stored("shop", records.packed(records.release("shop", "a: \U0001f600" + "a" * 15 * 2**20)))
             with ThreadPoolExecutor(10) as pool:
                 list(pool.map(lambda each: _seconds(api, each, checked=False), [wide, faulty["gzip bomb"]] * 5))
             peak = peak_mebibytes(guard)

@@ -49,7 +49,7 @@ UNREADABLE = {
     "not YAML": (_manifest(f"{_OBJECT}{SECRET}: [*{SECRET}"), _INVALID),
     "not an object": (_manifest(SECRET), _INVALID),
     "deep YAML": (_manifest(f"{_OBJECT}data: {'[' * 1_000_000}"), _INVALID),
-    "gzip bomb": (lambda: base64.b64encode(gzip.compress(b" " * 40_000_000 + SECRET.encode())), "32 MiB or more"),
+    "gzip bomb": (lambda: base64.b64encode(gzip.compress(b" " * 40_000_000 + SECRET.encode())), "16 MiB or more"),
     "merge bomb": (_manifest(_OBJECT + _alias_bomb("{a: b}", "{<<: [@]}") + "<<: *a29"), _TOO_MUCH),
     "list bomb": (
         _manifest(_alias_bomb("{kind: List, items: []}", "{kind: List, items: [@]}") + "<<: *a29"),
@@ -57,6 +57,6 @@ UNREADABLE = {
     ),
     "endless list": (_manifest("&a {kind: List, items: [*a]}"), _TOO_MUCH),
     "many values": (_manifest(lambda: f"{_OBJECT}data: [{'a,' * 3_000_000}]"), _TOO_MUCH),
-    "many empty documents": (_manifest(lambda: "---\n" * 3_000_000), _TOO_MUCH),
+    "many empty documents": (_manifest(lambda: "---\n" * 2_000_000), _TOO_MUCH),
     "many objects": (_manifest(lambda: f"{_OBJECT}---\n" * 5001), "more than 5,000 objects"),
 }

@@ -16,7 +16,7 @@ from upsert_guard.preflight import documents
 from upsert_guard.preflight.documents import Document
 from upsert_guard.preflight.skimming import Budget, TooLargeError
 
-MOST_MEBIBYTES = 32
+MOST_MEBIBYTES = 16
 MOST_OBJECTS = 5000
 _MOST_VALUES = 1_000_000
 _GZIP = 16 + zlib.MAX_WBITS
