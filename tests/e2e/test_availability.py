@@ -62,7 +62,9 @@ def traffic(api, ns, pair):
     def flow():
         while not done.is_set():
             refusals = [api.apply(foreign, "Terraform"), api.delete(held)]
-            recorded = api.apply(config_map(ns, "new"), "pulumi-kubernetes-aaaa", dry=True)
+            recorded = api.create(
+                config_map(ns) | {"metadata": {"generateName": "new-", "namespace": ns}}, "pulumi-kubernetes"
+            )
             wrong.extend(reply for reply in refusals if not reply.refused)
             wrong.extend([] if recorded.ok and marks(recorded.body) else [recorded])
             rounds.append(1)
