@@ -6,7 +6,7 @@ DEV := PYTHONPATH=tests $(BIN)/python
 export K8S
 
 .DEFAULT_GOAL := help
-.PHONY: help demo playground test lint bench generate lock image-test clean
+.PHONY: help demo playground test test-fast lint bench generate lock image-test clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' Makefile
@@ -28,6 +28,9 @@ test: $(READY) ## Run every test; K8S=1.30 picks the Kubernetes version, ARGS= g
 	$(DEV) -m harness.programs
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
+test-fast: $(READY) ## Run the policy's tables, which need no control plane
+	$(BIN)/pytest --quiet tests/policy $(ARGS)
+
 lint: $(READY) ## Run ruff, strict mypy and the layer check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -38,7 +41,7 @@ bench: $(READY) ## Measure each cost beside its peer; ARGS= names the benchmarks
 	$(DEV) -m bench $(ARGS)
 
 generate: $(READY) ## Rewrite the generated files under manifests/ and certs/
-	$(DEV) -m harness.generated
+	$(BIN)/python -m upsert_guard.install.shipped
 
 lock: $(READY) ## Resolve the lock files again
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt

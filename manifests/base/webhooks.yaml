@@ -97,11 +97,11 @@ webhooks:
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
-      && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      && o != c && o != c.split(':')[0])))) || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
       + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
       + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1]) < size(l[0])))
-      || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))))) || size(l[1]) <
+      size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
       (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
@@ -230,11 +230,11 @@ webhooks:
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
-      && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      && o != c && o != c.split(':')[0])))) || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
       + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
       + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1]) < size(l[0])))
-      || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))))) || size(l[1]) <
+      size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
       (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
@@ -360,11 +360,11 @@ webhooks:
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
-      && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      && o != c && o != c.split(':')[0])))) || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
       + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
       + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1]) < size(l[0])))
-      || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))))) || size(l[1]) <
+      size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
       (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
@@ -490,11 +490,11 @@ webhooks:
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
-      && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      && o != c && o != c.split(':')[0])))) || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
       + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
       + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1]) < size(l[0])))
-      || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))))) || size(l[1]) <
+      size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
       (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
@@ -611,11 +611,11 @@ webhooks:
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
-      && o != c && o != c.split(':')[0])))) || (o == c && size(l[0]) == size(l[1]) && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      && o != c && o != c.split(':')[0])))) || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
       + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
       + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))))) || size(l[1]) < size(l[0])))
-      || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))))) || size(l[1]) <
+      size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
       (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
@@ -684,7 +684,7 @@ webhooks:
       x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
       size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
-      == 0)))) : ((!((((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
       k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
       > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
@@ -695,7 +695,7 @@ webhooks:
       && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
       + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
       + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(l[1]) < size(l[0])
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) || (size(l[1]) < size(l[0])
       && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
       != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
       meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
@@ -901,7 +901,7 @@ webhooks:
       x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
       size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
-      == 0)))) : ((!((((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
       k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
       > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
@@ -912,7 +912,7 @@ webhooks:
       && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
       + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
       + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(l[1]) < size(l[0])
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) || (size(l[1]) < size(l[0])
       && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
       != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
       meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
@@ -1195,7 +1195,7 @@ webhooks:
       x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
       size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
-      == 0)))) : ((!((((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
       k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
       > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
@@ -1206,7 +1206,7 @@ webhooks:
       && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
       + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
       + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))) || (size(l[1]) < size(l[0])
+      && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) || (size(l[1]) < size(l[0])
       && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
       != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
       meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id

@@ -12,7 +12,7 @@ from harness.charts import write_chart
 from harness.control_plane import ControlPlane
 from harness.guard import Guard
 from harness.objects import config_map, deployment, namespace
-from upsert_guard.install.webhooks import LOOKUP_TIMEOUT_SECONDS
+from upsert_guard.filters.webhooks import LOOKUP_TIMEOUT_SECONDS
 from upsert_guard.install.workload import MEMORY_LIMIT_MIB
 
 RUNS = 9

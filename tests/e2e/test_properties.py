@@ -22,10 +22,11 @@ from harness.process import eventually
 from harness.replay import Argo, Crossplane, Flux, Plain, Pulumi, name_only, velero_restore
 from harness.spy import spy
 from upsert_guard.admission import review
-from upsert_guard.admission.filters import Filters
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.load import load
-from upsert_guard.policy.deletes import Contents, judge_delete
+from upsert_guard.filters.conditions import Filters
+from upsert_guard.policy.deletes import judge_delete
+from upsert_guard.policy.deletes.base import Contents
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import Delete
 from upsert_guard.policy.writes import judge_write

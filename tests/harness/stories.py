@@ -3,17 +3,22 @@
 An object is told as the story of who wrote what: `made(by("helm", HELM_A), by("kubectl-edit"))`.
 """
 
+import functools
 import json
 
 import msgspec
+import pytest
 
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.load import parse
+from upsert_guard.policy.deletes import judge_delete
+from upsert_guard.policy.deletes.base import Contents
 from upsert_guard.policy.marks import Mode
-from upsert_guard.policy.objects import Meta, Ref, User, Write
+from upsert_guard.policy.objects import Delete, Meta, Ref, User, Write
 from upsert_guard.policy.writes import judge_write
 
 X = Ref("", "ConfigMap", "shop", "x")
+NAMESPACE, CRD = Ref("", "Namespace", "", "x"), Ref("apiextensions.k8s.io", "CustomResourceDefinition", "", "x")
 NOW = "2026-06-01T00:00:00Z"
 OWNER, ADOPTED, PROTECTED, ADOPT_FROM, INTENT, CONTRIBUTORS, ALLOW_DELETE, MODE = (
     f"upsert-guard.io/{name}"
@@ -28,6 +33,11 @@ def release(name, namespace="shop"):
 
 def kustomization(name):
     return {"kustomize.toolkit.fluxcd.io/name": name, "kustomize.toolkit.fluxcd.io/namespace": "flux-system"}
+
+
+def application(name, installation=None):
+    scope = {"argocd.argoproj.io/installation-id": installation} if installation else {}
+    return {"argocd.argoproj.io/tracking-id": f"{name}:/ConfigMap:shop/x", **scope}
 
 
 def adopted(to, source="none", how="consent", label="adopted", ref=X):
@@ -49,6 +59,11 @@ def edit(manager, keys=None, data=True):
     return by(manager, keys, data, "Update")
 
 
+def gone(manager):
+    """The manager's entry is removed: its last field was taken, or it was folded into another's."""
+    return by(manager, data=False, operation=None)
+
+
 def made(*writes, **metadata):
     meta, entries = {"name": "x", "creationTimestamp": NOW, **metadata}, {}
     for second, (manager, keys, data, operation) in enumerate(writes):
@@ -59,23 +74,51 @@ def made(*writes, **metadata):
                 del meta[_place(key)][key]
             else:
                 fields.setdefault("f:metadata", {}).setdefault(f"f:{_place(key)}", {})[f"f:{key}"] = {}
-        entries.pop((manager, operation), None)
+        for each in [operation] if operation else ["Apply", "Update"]:
+            entries.pop((manager, each), None)
         if manager and fields:
             time = f"2026-06-01T00:00:{second:02}Z"
             entries[manager, operation] = {"manager": manager, "operation": operation, "time": time, "fieldsV1": fields}
     return msgspec.json.decode(json.dumps(meta | {"managedFields": list(entries.values())}), type=Meta)
 
 
+@functools.cache
 def policy(config=""):
     return build_policy(parse(config.encode(), "", {}))
 
 
-def judge(story, write, ref=X, mode="enforce", config="", dry_run=False):
-    """The verdict on one more write. With no story, the write is a create."""
-    old = None if story is None else made(*story)
-    action = Write(ref, User("ci"), write[0], old, made(*(story or ()), write), dry_run)
-    return judge_write(policy(config), action, Mode(mode), NOW, lambda: None)
+def judge(
+    story, write, ref=X, mode="enforce", config="", dry_run=False, user="ci", installed=None, also=(), **metadata
+):
+    """The verdict on one more write, which has the effects in `also` too. With no story, the write is a create."""
+    old = None if story is None else made(*story, **metadata)
+    action = Write(ref, User(user), write[0], old, made(*(story or ()), *also, write, **metadata), dry_run)
+    return judge_write(policy(config), action, Mode(mode), NOW, lambda: installed)
+
+
+def judge_deleting(story, ref=X, mode="enforce", config="", user="ci", groups=(), inside=None, **metadata):
+    delete = Delete(ref, User(user, list(groups)), made(*story, **metadata))
+    return judge_delete(policy(config), delete, Mode(mode), lambda: inside or Contents())
 
 
 def answer(verdict):
     return f"{verdict.decision.outcome} {verdict.decision.reason}" if verdict.decision else "no claim"
+
+
+def written(verdict):
+    """What the recorder adds, such as `owner=pulumi:a adopted=none>pulumi:a/consent protected=adopted`."""
+    parts = [f"placeholder={manager}" for manager in verdict.edit.placeholders]
+    for key, value in verdict.edit.marks.items():
+        text = "{from}>{to}/{how}".format(**json.loads(value)) if key.name == ADOPTED else value
+        parts.append(f"{key.name.rpartition('/')[2]}={text}")
+    return " ".join(parts)
+
+
+def adoption(source, to, how, label="adopted"):
+    """`written`, for an adoption."""
+    return f"owner={to} adopted={source}>{to}/{how} protected={label}"
+
+
+def table(names, rows):
+    """Parametrises a test by a dictionary whose keys say what each row is."""
+    return pytest.mark.parametrize(names, rows.values(), ids=rows)

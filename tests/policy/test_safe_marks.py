@@ -14,7 +14,7 @@ def padding(room, filler="x"):
     return edit("kubectl-create", {"pad": filler * ((LIMIT - len("pad") - room) // len(filler.encode()))})
 
 
-def written(verdict):
+def keys_written(verdict):
     return {key.name for key in verdict.edit.marks}
 
 
@@ -45,12 +45,12 @@ def test_a_dry_run_gets_the_same_answer_and_no_mark(story, write):
 )
 def test_a_move_gets_the_marks_that_fit(room, expected, filler):
     verdict = judge([padding(room, filler), OLD], NEW)
-    assert (answer(verdict), written(verdict)) == ("warned move", expected)
+    assert (answer(verdict), keys_written(verdict)) == ("warned move", expected)
 
 
 def test_a_mark_that_replaces_one_of_its_size_always_fits():
     before = {OWNER: "flux:flux-system/old"}
-    assert written(judge([padding(OWNER_SIZE), OLD, by("", before)], NEW)) == {PROTECTED, OWNER}
+    assert keys_written(judge([padding(OWNER_SIZE), OLD, by("", before)], NEW)) == {PROTECTED, OWNER}
 
 
 @pytest.mark.parametrize(

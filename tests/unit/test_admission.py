@@ -137,7 +137,7 @@ def test_no_value_of_a_mark_causes_an_error_or_a_dangerous_refusal(replica, data
 )
 def test_a_name_stays_one_word_in_a_suggested_command(name, trigger):
     ref = Ref("apps", "Deployment", "shop", name + trigger)
-    assert shlex.split(text.defuse(text.target(ref))) == [f"deployment.apps/{name}{trigger}", "-n", "shop"]
+    assert shlex.split(text.without_immutable(text.target(ref))) == [f"deployment.apps/{name}{trigger}", "-n", "shop"]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_an_internal_error_is_never_a_silent_allow(monkeypatch, capfd, path, opt
     def broken(*_):
         raise RuntimeError("hunter2")
 
-    monkeypatch.setattr("upsert_guard.server.judge.judge_write", broken)
+    monkeypatch.setattr("upsert_guard.server.handlers.writes.judge_write", broken)
     own = Replica(Config(events=False), NoCluster(), None)
     _, response = post(own, reviews.takeover(**options), path)
     assert (response["allowed"], internal_errors(own)) == (allowed, 1)

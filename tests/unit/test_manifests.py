@@ -5,14 +5,15 @@ import os
 import pytest
 import yaml
 
-from harness import ROOT, generated, programs
+from harness import ROOT, programs
 from harness.guard import EXECUTABLE
 from harness.process import run
 from upsert_guard import __version__
-from upsert_guard.admission.filters import Filters
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.load import parse
 from upsert_guard.config.schema import Config
+from upsert_guard.filters.conditions import Filters
+from upsert_guard.install import shipped
 
 CHART = ROOT / "manifests/chart"
 
@@ -33,7 +34,7 @@ def helm(*options, namespace="upsert-guard", check=True):
 
 
 def test_the_generated_files_are_current():
-    assert [path for path, text in generated.files().items() if path.read_text() != text] == [], "run `make generate`"
+    assert [path for path, text in shipped.files(ROOT).items() if path.read_text() != text] == [], "run `make generate`"
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     assert chart["version"] == chart["appVersion"] == __version__
 

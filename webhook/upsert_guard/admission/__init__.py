@@ -1,1 +1,1 @@
-"""AdmissionReview in and out, the recorder's patch, and the CEL filter."""
+"""AdmissionReview in and out, with the recorder's patch."""

@@ -3,7 +3,6 @@
 import msgspec
 
 from upsert_guard import __version__
-from upsert_guard.install.webhooks import expected_fingerprint
 from upsert_guard.names import NAME, Manifest
 from upsert_guard.policy import marks
 from upsert_guard.policy.objects import NAMESPACE, Write
@@ -41,13 +40,11 @@ def is_takeover(write: Write) -> bool:
     return write.dry_run and write.ref.type == NAMESPACE and write.ref.name in SYSTEM_NAMESPACES
 
 
-def identity(policy: Policy) -> str:
+def identity(policy: Policy, fingerprint: str) -> str:
     # A tool whose dry runs are only warned keeps the probe out of the refusal alerts.
     tools = sorted(policy.tools, key=lambda tool: (tool.by_marker, not tool.warn_on_dry_run))
     managers = (each.fill("doctor") for tool in tools for each in tool.managers)
-    found = Identity(
-        __version__, policy.mode, policy.namespace, expected_fingerprint(policy), policy.cascades, next(managers, "")
-    )
+    found = Identity(__version__, policy.mode, policy.namespace, fingerprint, policy.cascades, next(managers, ""))
     return _PREFIX + msgspec.json.encode(found).decode()
 
 

@@ -7,20 +7,20 @@ import msgspec
 from upsert_guard.admission.patch import json_patch
 from upsert_guard.admission.review import Review
 from upsert_guard.policy.objects import Write
-from upsert_guard.policy.text import defuse, plain
-from upsert_guard.policy.verdict import Verdict
+from upsert_guard.policy.text import plain, without_immutable
+from upsert_guard.policy.verdict import Edit, Verdict
 
 
 def refusal(message: str) -> dict[str, Any]:
     # Other codes and any `details` make some clients delete the object, retry, or hide the message.
-    return {"allowed": False, "status": {"code": 403, "reason": "Forbidden", "message": defuse(message)}}
+    return {"allowed": False, "status": {"code": 403, "reason": "Forbidden", "message": without_immutable(message)}}
 
 
-def answer(review: Review, verdict: Verdict, may_patch: bool) -> dict[str, Any]:
+def answer(verdict: Verdict) -> dict[str, Any]:
     decision = verdict.decision
     response: dict[str, Any] = refusal(decision.message) if decision and verdict.denied else {"allowed": True}
     if warnings := verdict.warnings:
-        response["warnings"] = [defuse(warning) for warning in warnings]
+        response["warnings"] = [without_immutable(warning) for warning in warnings]
     notes = {"marks": ",".join(verdict.changes)} if verdict.changes else {}
     if decision:
         notes |= {"rule": decision.rule, "outcome": decision.outcome, "reason": decision.reason}
@@ -31,11 +31,15 @@ def answer(review: Review, verdict: Verdict, may_patch: bool) -> dict[str, Any]:
         notes.setdefault("outcome", "unchecked")
     if notes:
         response["auditAnnotations"] = notes
-    if may_patch and verdict.edit and isinstance(write := review.action, Write):
-        api_version = write.ref.api_version(review.version)
-        response["patchType"] = "JSONPatch"
-        response["patch"] = msgspec.json.encode(json_patch(verdict.edit, write.new, api_version))
     return response
+
+
+def patch(edit: Edit, write: Write, version: str) -> dict[str, Any]:
+    """The part of the recorder's answer that changes the object."""
+    if not edit:
+        return {}
+    operations = json_patch(edit, write.new, write.ref.api_version(version))
+    return {"patchType": "JSONPatch", "patch": msgspec.json.encode(operations)}
 
 
 def encode(review: Review, response: dict[str, Any]) -> bytes:

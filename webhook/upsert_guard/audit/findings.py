@@ -7,12 +7,12 @@ from enum import StrEnum
 import msgspec
 
 from upsert_guard.policy import marks
-from upsert_guard.policy.evidence import Holder, Ownership
 from upsert_guard.policy.ids import NOBODY, covers
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import NAMESPACE, Entry, Meta, Ref, children
+from upsert_guard.policy.ownership import Holder, Ownership
 from upsert_guard.policy.patterns import matches
-from upsert_guard.policy.text import plain, target, word
+from upsert_guard.policy.text import plain, shell_word, target
 from upsert_guard.policy.tools import Catalog
 
 # Managers that write whole objects: one that is as old as an object made it.
@@ -79,7 +79,7 @@ def examine(tools: Catalog, ref: Ref, meta: Meta, ownership: Ownership) -> Itera
             )
     elif len(owners := _distinct(ownership.holders)) > 1:
         evidence = "; ".join(f"{holder.id} by {holder.describe()}" for holder in owners)
-        yield item(Finding.TWO_OWNERS, evidence, f"upsert-guard adopt {{}} --owner {word(owners[0].id)}")
+        yield item(Finding.TWO_OWNERS, evidence, f"upsert-guard adopt {{}} --owner {shell_word(owners[0].id)}")
     elif owners and not protection and (creator := _creator(tools, meta, ownership, owners[0])):
         evidence = f"{creator.manager} created it at {meta.creation_timestamp}, and {owners[0].manager} applies it"
         yield item(Finding.LIKELY_ADOPTED, evidence, "upsert-guard protect {}")
@@ -103,7 +103,7 @@ def _creator(tools: Catalog, meta: Meta, ownership: Ownership, holder: Holder) -
         if (
             entry.manager in ownership.managers
             or entry.manager in marks.HAND_EDITORS
-            or entry.manager in marks.CARRIERS
+            or entry.manager in marks.COPYING_MANAGERS
             or (tool and matches(tool.installers, entry.manager))
         ):
             continue

@@ -15,10 +15,10 @@ from upsert_guard.cluster.metadata import list_metadata
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.schema import Config
 from upsert_guard.policy import marks
-from upsert_guard.policy.evidence import who_owns
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.mistaken_ids import corrected
 from upsert_guard.policy.objects import Ref
+from upsert_guard.policy.ownership import who_owns
 from upsert_guard.policy.text import plain
 
 

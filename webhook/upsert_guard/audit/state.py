@@ -11,10 +11,10 @@ import msgspec
 from upsert_guard.audit.findings import Finding, Item
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.builtin import PULUMI, TERRAFORM
-from upsert_guard.policy.evidence import Ownership
 from upsert_guard.policy.ids import tool_of
 from upsert_guard.policy.objects import Meta, Ref
-from upsert_guard.policy.text import plain, some, target
+from upsert_guard.policy.ownership import Ownership
+from upsert_guard.policy.text import first_few, plain, target
 from upsert_guard.preflight.sources import read_text
 
 # Terraform resources that change an object but never delete it, and the kind where the type implies one.
@@ -123,7 +123,7 @@ class States:
         owner = plain(ownership.owner)
         if len(owning := [each.address for each in pointers if each.owns]) > 1:
             forget = "terraform state rm ADDRESS" if TERRAFORM.name in self.tools else "pulumi state delete URN"
-            yield Item(Finding.IN_TWO_STATES, ref, owner, f"it is listed as {some(owning)}", forget)
+            yield Item(Finding.IN_TWO_STATES, ref, owner, f"it is listed as {first_few(owning)}", forget)
         # A controller's child inherits the annotation, but was never the tool's.
         inherited = meta.owner_references and not ownership.holders
         if not pointers and tool_of(ownership.owner) in self.tools and not inherited and not meta.deletion_timestamp:

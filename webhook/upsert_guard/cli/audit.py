@@ -18,7 +18,6 @@ from upsert_guard.policy.verdict import Outcome
 from upsert_guard.preflight import documents
 from upsert_guard.preflight import selector as selectors
 from upsert_guard.preflight.check import Preflight
-from upsert_guard.preflight.simulate import tool_for
 
 
 class _Progress:
@@ -50,7 +49,7 @@ def scan(states: tuple[str, ...], selector: str, all_namespaces: bool, **options
 def check(files: tuple[str, ...], recursive: bool, owner: str, delete: bool, selector: str, **options: Any) -> int:
     selects, manifests, session = selectors.parse(selector), documents.read(files, recursive), Session(**options)
     namespace = session.namespace
-    if tool_for(session.policy.tools, owner).name == HELM.name and not session.chosen_namespace:
+    if session.policy.tools.require(owner).name == HELM.name and not session.chosen_namespace:
         # Helm puts an object with no namespace into the release's.
         namespace = owner.partition(":")[2].partition("/")[0] or namespace
     preflight = Preflight(session.client, session.config, session.discovery)

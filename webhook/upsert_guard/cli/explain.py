@@ -9,13 +9,13 @@ from upsert_guard.cli.targets import Targets
 from upsert_guard.cluster.discovery import Resource
 from upsert_guard.errors import GuardError
 from upsert_guard.policy import marks
-from upsert_guard.policy.evidence import who_owns
 from upsert_guard.policy.mistaken_ids import corrected
-from upsert_guard.policy.objects import NAMESPACE, Meta, Ref
+from upsert_guard.policy.objects import Meta, Ref
+from upsert_guard.policy.ownership import who_owns
+from upsert_guard.policy.scope import mode_of
 from upsert_guard.policy.text import plain
 from upsert_guard.preflight.check import Answer, Preflight
 from upsert_guard.preflight.documents import Document
-from upsert_guard.preflight.simulate import new_instance, tool_for
 
 
 class Explanation(msgspec.Struct):
@@ -36,13 +36,13 @@ def _explain(preflight: Preflight, asked: str | None, resource: Resource, ref: R
     evidence = [f"{ownership.annotation}, by the annotation {marks.OWNER.name}"] if ownership.annotation else []
     evidence += dict.fromkeys(f"{holder.id}, by {holder.describe()}" for holder in ownership.holders)
     manifest, answers = Document("", ref.group, ref.kind, Meta(ref.name), ["spec"]), {}
-    for applier in [asked] if asked else dict.fromkeys([ownership.owner, *(new_instance(tool) for tool in tools)]):
+    for applier in [asked] if asked else dict.fromkeys([ownership.owner, *(tool.unused_id for tool in tools)]):
         try:
-            tool_for(tools, applier)
+            tools.require(applier)
         except GuardError:
             continue  # Nobody, or an annotation that names no tool.
         answers[applier] = preflight.apply(applier, ref, manifest, meta)
-    mode = preflight.modes.of(ref.name if ref.type == NAMESPACE else ref.namespace)
+    mode = mode_of(ref, meta, preflight.modes.of(ref.namespace))
     managers = list(dict.fromkeys(entry.manager for entry in meta.entries))
     protected, delete = marks.protection(ref, meta), preflight.delete(resource, ref, meta)
     return Explanation(ref, ownership.owner, evidence, managers, protected, ownership.record, mode, answers, delete)
@@ -70,7 +70,7 @@ def explain(owner: str | None, **options: Any) -> int:
     targets = Targets.of(options)
     session = targets.session
     if owner:
-        tool_for(session.policy.tools, owner)
+        session.policy.tools.require(owner)
     preflight = Preflight(session.client, session.config, session.discovery)
     found = targets.each(lambda resource, ref, meta: _explain(preflight, owner, resource, ref, meta))
     if found or session.output == "json":

@@ -131,7 +131,7 @@ def manifests(**options: Any) -> None:
 @_dry_run
 def adopt(**options: Any) -> None:
     """Consent to an adoption, and protect the object."""
-    _run("marking", "adopt", options)
+    _run("protection", "adopt", options)
 
 
 @cli.command()
@@ -139,7 +139,7 @@ def adopt(**options: Any) -> None:
 @_dry_run
 def release(**options: Any) -> None:
     """Drop an object's protection. Its owner stays."""
-    _run("marking", "release", options)
+    _run("protection", "release", options)
 
 
 @cli.command()
@@ -147,7 +147,7 @@ def release(**options: Any) -> None:
 @_dry_run
 def protect(**options: Any) -> None:
     """Block the deletion of an object."""
-    _run("marking", "protect", options)
+    _run("protection", "protect", options)
 
 
 @cli.command()

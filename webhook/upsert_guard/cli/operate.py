@@ -8,7 +8,7 @@ import click
 from upsert_guard.audit.formats import table
 from upsert_guard.cli.session import Session
 from upsert_guard.cluster.discovery import Discovery
-from upsert_guard.install import doctor as checks
+from upsert_guard.diagnose import doctor as checks
 from upsert_guard.install import uninstall as removal
 
 

@@ -6,18 +6,15 @@ from typing import Any
 
 from upsert_guard.cli.targets import Targets
 from upsert_guard.clock import timestamp
-from upsert_guard.cluster import unmark
+from upsert_guard.cluster import cleanup
 from upsert_guard.cluster.discovery import Resource
 from upsert_guard.cluster.identity import whoami
 from upsert_guard.cluster.metadata import write_marks
 from upsert_guard.errors import GuardError
-from upsert_guard.policy import marks
-from upsert_guard.policy.evidence import who_owns
+from upsert_guard.policy import adoption, marks
 from upsert_guard.policy.objects import Key, Meta, Ref
-from upsert_guard.policy.recording import adoption_marks
-from upsert_guard.policy.standing import Ground
+from upsert_guard.policy.ownership import who_owns
 from upsert_guard.policy.text import plain
-from upsert_guard.preflight.simulate import tool_for
 
 _UNCHANGED = "unchanged"
 Change = Callable[[Resource, Ref, Meta], str]
@@ -61,31 +58,19 @@ class _Command:
 def adopt(owner: str, force_conflicts: bool, replaced: tuple[str, ...], **options: Any) -> int:
     command = _Command(**options)
     tools = command.session.policy.tools
-    tool, user = tool_for(tools, owner), whoami(command.session.client).username
+    tool, user = tools.require(owner), whoami(command.session.client).username
 
     def change(resource: Resource, ref: Ref, meta: Meta) -> str:
         ownership = who_owns(tools, ref, meta)
         yields = force_conflicts and not ownership.held_by(owner)
-        fields = unmark.without_field_holders(tools, resource, meta) if yields else {}
-        write = partial(command.write, resource, ref, meta, metadata=fields)
-        recorded = (
-            ownership.record is not None and ownership.record.to == owner and meta.get(marks.PROTECTED) != "contested"
-        )
-        # The bare id of a tool with random instances is consent to a new one, even where it is the owner already.
-        has_it = ownership.owner == owner and not (tool.random_instance and owner == tool.name)
-        if (recorded and ownership.annotation == owner) or (
-            has_it and ownership.annotation and ownership.held_by(owner)
-        ):
-            if not yields:
-                return _UNCHANGED
-            write({})
-            return f"{owner} may change its fields"
-        if has_it and not ownership.annotation and all(holder.id == owner for holder in ownership.holders):
-            write({marks.OWNER: owner})
-            return f"already belongs to {owner}, which is now recorded"
-        source = ownership.evident if ownership.owner == owner else ownership.owner
-        write(adoption_marks(ref, meta, to=owner, source=source, how=Ground.CONSENT, by=user, at=timestamp()))
-        return f"{owner} may adopt it, and it is protected from deletion"
+        fields = cleanup.without_field_holders(tools, resource, meta) if yields else {}
+        values = adoption.by_command(ownership, ref, meta, owner, tool, user, timestamp())
+        if not values and not fields:
+            return _UNCHANGED
+        command.write(resource, ref, meta, values, fields)
+        if marks.RECORD in values:
+            return f"{owner} may adopt it, and it is protected from deletion"
+        return f"already belongs to {owner}, which is now recorded" if values else f"{owner} may change its fields"
 
     def allow_delete(resource: Resource, ref: Ref, meta: Meta) -> str:
         command.write(resource, ref, meta, {marks.ALLOW_DELETE: f"{user} lets {owner} replace it"})
@@ -101,7 +86,7 @@ def release(**options: Any) -> int:
     def change(resource: Resource, _: Ref, meta: Meta) -> str:
         if not meta.has(marks.PROTECTED) and not meta.has(marks.RECORD):
             return _UNCHANGED
-        unmark.release(command.session.client, command.session.policy.tools, resource, meta, command.dry_run)
+        cleanup.release(command.session.client, command.session.policy.tools, resource, meta, command.dry_run)
         return "released"
 
     return command.run(change)

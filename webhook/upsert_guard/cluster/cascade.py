@@ -10,7 +10,7 @@ from upsert_guard.cluster.client import PARALLEL_REQUESTS, ApiError, Client
 from upsert_guard.cluster.discovery import Discovery, Resource
 from upsert_guard.cluster.metadata import labelled_modes, list_metadata
 from upsert_guard.policy import marks
-from upsert_guard.policy.deletes import Contents
+from upsert_guard.policy.deletes.base import Contents
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import NAMESPACE, Ref
 

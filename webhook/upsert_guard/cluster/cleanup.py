@@ -9,8 +9,8 @@ from upsert_guard.cluster.client import Client
 from upsert_guard.cluster.discovery import Resource
 from upsert_guard.cluster.metadata import write_marks
 from upsert_guard.policy import marks
-from upsert_guard.policy.evidence import who_owns
 from upsert_guard.policy.objects import PLACES, Entry, Key, Meta
+from upsert_guard.policy.ownership import who_owns
 from upsert_guard.policy.tools import Catalog
 
 

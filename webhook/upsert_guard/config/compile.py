@@ -13,7 +13,7 @@ from upsert_guard.policy.marks import GUARD_MANAGER
 from upsert_guard.policy.objects import Key
 from upsert_guard.policy.patterns import Pattern, matches, patterns
 from upsert_guard.policy.scope import Policy
-from upsert_guard.policy.tools import Catalog, Marker, Tool
+from upsert_guard.policy.tools import Catalog, Tool, ToolMarker
 
 _OVERRIDABLE = ("moves", "deletes_when_refused", "warn_on_dry_run", "advice", "forget")
 
@@ -64,7 +64,7 @@ def _tool(name: str, settings: ToolSettings) -> Tool:
             raise GuardError(f"{key}.instance{each.where.title()} has {each.name!r}, which is not a valid key")
     overrides = {field: value for field in _OVERRIDABLE if (value := getattr(settings, field)) is not None}
     tool = msgspec.structs.replace(
-        base, managers=managers, markers=(Marker(keys),) if keys else base.markers, **overrides
+        base, managers=managers, markers=(ToolMarker(keys),) if keys else base.markers, **overrides
     )
     if tool.moves and not tool.markers:
         raise GuardError(f"{key}.moves needs instanceLabels or instanceAnnotations")

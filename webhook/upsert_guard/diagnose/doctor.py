@@ -7,20 +7,22 @@ from typing import Literal
 import msgspec
 from cryptography import x509
 
+from upsert_guard.admission import probe
 from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.discovery import NAMESPACES, require_supported_server
 from upsert_guard.cluster.identity import may
 from upsert_guard.cluster.metadata import list_metadata
 from upsert_guard.cluster.registration import PATHS, Registration
+from upsert_guard.diagnose import other_policies
 from upsert_guard.errors import GuardError
-from upsert_guard.install import other_policies, probe, rbac
-from upsert_guard.install.webhooks import fingerprint
+from upsert_guard.filters.webhooks import fingerprint
+from upsert_guard.install import rbac
 from upsert_guard.names import NAME
 from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import PLACES, User
 from upsert_guard.policy.scope import unjudged_namespaces
-from upsert_guard.policy.text import some
+from upsert_guard.policy.text import first_few
 
 _REAPPLY = "apply the output of `upsert-guard manifests` for the running configuration"
 
@@ -119,7 +121,7 @@ def _marks_allowed(client: Client, identity: probe.Identity) -> Iterator[Check]:
             if names
         )
         detail = (
-            f"{policy} rejects the guard's marks ({some(sorted(rejection.places), 3)}), "
+            f"{policy} rejects the guard's marks ({first_few(sorted(rejection.places), 3)}), "
             f"so writes can fail and objects go unprotected. Allow {allow}."
         )
         yield Check("marks", "failed", detail)
@@ -159,5 +161,7 @@ def _mode_labels(client: Client) -> Iterator[Check]:
     selector = f"{marks.MODE.name},{marks.MODE.name} notin ({','.join(Mode)})"
     if names := [meta.name for meta in list_metadata(client, NAMESPACES, selector=selector)]:
         yield Check(
-            "labels", "warning", f"{marks.MODE.name} is none of {', '.join(Mode)}, and is ignored, on {some(names)}"
+            "labels",
+            "warning",
+            f"{marks.MODE.name} is none of {', '.join(Mode)}, and is ignored, on {first_few(names)}",
         )

@@ -13,8 +13,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from upsert_guard.admission import cel
-from upsert_guard.admission.filters import Filters
+from upsert_guard.filters import cel
+from upsert_guard.filters.conditions import Filters
 from upsert_guard.names import NAME, Manifest, manifest
 from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode

@@ -12,24 +12,32 @@ from upsert_guard.policy.releases import OPERATIONS
 from upsert_guard.policy.tools import Catalog
 
 
-def is_embedded_helm(client: Client, tools: Catalog, write: Write, deadline: float) -> bool:
-    """Whether the writer has a pending record of the release whose marker the object gets or keeps."""
-    release = HELM.instance_on(write.ref, write.new)
-    if not release or not write.manager or write.manager in marks.LABEL_SETTERS or not tools.embeddable:
-        return False
-    identity = tools.identify(write.manager)
-    # Under an unknown name a write is never judged, so it matters only where it brings the marker.
-    matters = (
-        identity[0] != tools.embeddable if identity else write.old and HELM.instance_on(write.ref, write.old) != release
-    )
-    if not matters or not re.fullmatch(r"[a-z0-9-]+/[a-z0-9.-]+", release):
-        return False
-    namespace, name = release.split("/")
-    selector = f"owner=helm,name={name},status in ({','.join(OPERATIONS)})"
-    records = (
-        meta for kind in (SECRETS, CONFIG_MAPS) for meta in list_metadata(client, kind, namespace, selector, deadline)
-    )
-    try:
-        return any(record.entries_of(write.manager) for record in records)
-    except ApiError:
-        return False
+class EmbeddedHelms:
+    def __init__(self, client: Client, tools: Catalog) -> None:
+        self.client, self.tools = client, tools
+
+    def is_at_work(self, write: Write, deadline: float) -> bool:
+        """Whether the writer has a pending record of the release whose marker the object gets or keeps."""
+        tools, release = self.tools, HELM.instance_on(write.ref, write.new)
+        if not release or not write.manager or write.manager in marks.LABEL_SETTERS or not tools.embeddable:
+            return False
+        identity = tools.identify(write.manager)
+        # Under an unknown name a write is never judged, so it matters only where it brings the marker.
+        matters = (
+            identity[0] != tools.embeddable
+            if identity
+            else write.old and HELM.instance_on(write.ref, write.old) != release
+        )
+        if not matters or not re.fullmatch(r"[a-z0-9-]+/[a-z0-9.-]+", release):
+            return False
+        namespace, name = release.split("/")
+        selector = f"owner=helm,name={name},status in ({','.join(OPERATIONS)})"
+        records = (
+            meta
+            for kind in (SECRETS, CONFIG_MAPS)
+            for meta in list_metadata(self.client, kind, namespace, selector, deadline)
+        )
+        try:
+            return any(record.entries_of(write.manager) for record in records)
+        except ApiError:
+            return False

@@ -10,12 +10,11 @@ from upsert_guard.cluster.lookups import find_all
 from upsert_guard.cluster.metadata import labelled_modes
 from upsert_guard.helm.record import Release
 from upsert_guard.policy.builtin import HELM
-from upsert_guard.policy.evidence import who_owns
 from upsert_guard.policy.objects import Meta, Ref, User
+from upsert_guard.policy.ownership import who_owns
 from upsert_guard.policy.releases import HOOK, Breach
 from upsert_guard.policy.scope import Policy
-from upsert_guard.policy.standing import Ground
-from upsert_guard.policy.verdict import Outcome
+from upsert_guard.policy.verdict import Outcome, Reason
 from upsert_guard.preflight.documents import Document
 from upsert_guard.preflight.manifests import judge_manifest
 
@@ -50,7 +49,7 @@ def examine(
             continue
         mode = modes.get(each.ref.namespace, policy.mode)
         decision = judge_manifest(policy, release.id, user, each.ref, each.document, each.live, mode, _never).decision
-        if decision and decision.outcome is not Outcome.ALLOWED and decision.reason in (Ground.FOREIGN, HOOK):
+        if decision and decision.outcome is not Outcome.ALLOWED and decision.reason in (Reason.FOREIGN, HOOK):
             result.breaches.append((each, Breach(each.ref, each.live, decision)))
     return result
 

@@ -8,7 +8,8 @@ import yaml
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.dump import dump
 from upsert_guard.config.schema import Config
-from upsert_guard.install import rbac, webhooks, workload
+from upsert_guard.filters import webhooks
+from upsert_guard.install import rbac, workload
 from upsert_guard.names import DEFAULT_IMAGE, NAME, Manifest, manifest
 
 # The chart replaces this with the release's namespace.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from upsert_guard.cluster import unmark
+from upsert_guard.cluster import cleanup
 from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.discovery import Discovery, Resource
 from upsert_guard.cluster.metadata import get_metadata, list_metadata
@@ -10,7 +10,7 @@ from upsert_guard.cluster.registration import PATHS
 from upsert_guard.errors import GuardError
 from upsert_guard.names import LABELS, NAME
 from upsert_guard.policy.objects import Meta
-from upsert_guard.policy.text import plain, some
+from upsert_guard.policy.text import first_few, plain
 
 # The Deployment goes first, or it would make its Secret again.
 _KINDS = (
@@ -69,12 +69,12 @@ def purge(client: Client, discovery: Discovery) -> Iterator[str]:
         except ApiError as error:
             failures.append(f"{resource} ({error})")
     if failures:
-        raise GuardError(f"marks may remain on {some(failures)}; run the command again")
+        raise GuardError(f"marks may remain on {first_few(failures)}; run the command again")
 
 
 def _purge(client: Client, resource: Resource, meta: Meta, attempts: int = 10) -> bool:
     try:
-        return unmark.purge(client, resource, meta)
+        return cleanup.purge(client, resource, meta)
     except ApiError as error:
         # A deleted webhook lingers for a moment in the API server, and then a failed call is worth another try.
         if error.status not in (404, 409, 500) or not attempts:

@@ -2,7 +2,7 @@
 
 from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, CRD, NAMESPACE, Key
 from upsert_guard.policy.patterns import Pattern, patterns
-from upsert_guard.policy.tools import Marker, Tool
+from upsert_guard.policy.tools import Tool, ToolMarker
 
 _IN_GIT = "To consent in Git, add the annotation upsert-guard.io/adopt-from={owner} to the manifest."
 # Terraform's provider writes under its binary's name, which ends in its version.
@@ -35,7 +35,9 @@ HELM = Tool(
     "helm",
     _HELM_MANAGERS,
     markers=(
-        Marker((Key("annotations", "meta.helm.sh/release-namespace"), Key("annotations", "meta.helm.sh/release-name"))),
+        ToolMarker(
+            (Key("annotations", "meta.helm.sh/release-namespace"), Key("annotations", "meta.helm.sh/release-name"))
+        ),
     ),
     folds=_HELM_MANAGERS,
     embeddable=True,
@@ -51,7 +53,7 @@ FLUX = Tool(
     "flux",
     patterns("kustomize-controller"),
     markers=(
-        Marker(
+        ToolMarker(
             (Key("labels", "kustomize.toolkit.fluxcd.io/namespace"), Key("labels", "kustomize.toolkit.fluxcd.io/name"))
         ),
     ),
@@ -67,8 +69,8 @@ ARGOCD = Tool(
     "argocd",
     patterns("argocd-controller"),
     markers=(
-        Marker((Key("annotations", "argocd.argoproj.io/tracking-id"),), until=":", scope=_INSTALLATION),
-        Marker((Key("labels", "app.kubernetes.io/instance"),), scope=_INSTALLATION, shared=True),
+        ToolMarker((Key("annotations", "argocd.argoproj.io/tracking-id"),), until=":", scope=_INSTALLATION),
+        ToolMarker((Key("labels", "app.kubernetes.io/instance"),), scope=_INSTALLATION, shared=True),
     ),
     folds=patterns("kubectl-client-side-apply", "argocd-controller"),
     unmarked_kinds=(NAMESPACE, CRD),
@@ -104,7 +106,7 @@ CROSSPLANE = Tool(
 KUBECTL = Tool(
     "kubectl",
     patterns("kubectl"),
-    markers=(Marker((Key("labels", "applyset.kubernetes.io/part-of"),)),),
+    markers=(ToolMarker((Key("labels", "applyset.kubernetes.io/part-of"),)),),
     marker_optional=True,
     former_managers=patterns("kubectl-client-side-apply"),
     advice="To change a few fields, use kubectl patch or kubectl edit. " + _IN_GIT,

@@ -2,9 +2,9 @@
 
 import msgspec
 
-from upsert_guard.policy.evidence import LAST_APPLIED
 from upsert_guard.policy.ids import owner_id
 from upsert_guard.policy.objects import Meta, Write
+from upsert_guard.policy.ownership import LAST_APPLIED
 from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.tools import Catalog, Tool
 

@@ -1,14 +1,13 @@
-"""What the closed webhooks add to the recorder, which is open."""
+"""What the closed webhooks add. The recorder fails open, so a write may reach them without having been judged."""
 
 import msgspec
 
 from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import NAMESPACE, Delete, Write
-from upsert_guard.policy.scope import Policy, is_controller
-from upsert_guard.policy.standing import Ground
+from upsert_guard.policy.scope import Policy, is_controller, mode_of
 from upsert_guard.policy.text import plain
-from upsert_guard.policy.verdict import Outcome, Verdict
+from upsert_guard.policy.verdict import Outcome, Reason, Verdict
 
 
 def fails_closed(policy: Policy, action: Write | Delete, mode: Mode) -> bool:
@@ -16,10 +15,9 @@ def fails_closed(policy: Policy, action: Write | Delete, mode: Mode) -> bool:
     old = action.old
     if old is None or old.deletion_timestamp or is_controller(action.user) or policy.exempts(action.user):
         return False
-    is_namespace = action.ref.type == NAMESPACE
-    if (marks.namespace_mode(old, mode) if is_namespace else mode) is not Mode.ENFORCE:
+    if mode_of(action.ref, old, mode) is not Mode.ENFORCE:
         return False
-    if (action.ref.name if is_namespace else action.ref.namespace) == "kube-system":
+    if (action.ref.name if action.ref.type == NAMESPACE else action.ref.namespace) == "kube-system":
         return False
     if isinstance(action, Delete):
         return not marks.delete_allowed(old)
@@ -30,7 +28,7 @@ def fails_closed(policy: Policy, action: Write | Delete, mode: Mode) -> bool:
 def require_record(policy: Policy, write: Write, mode: Mode, verdict: Verdict) -> Verdict:
     """Refuses an admitted claim that would leave the object unprotected, because the recorder missed it."""
     decision, missing = verdict.decision, verdict.edit.marks
-    if not decision or not missing or not write.old or decision.reason in (Ground.MOVE, Ground.CONTESTED):
+    if not decision or not missing or not write.old or decision.reason in (Reason.MOVE, Reason.CONTESTED):
         return verdict
     # The record holds a time, so one that has changed at all is taken to be the recorder's.
     unrecorded = marks.RECORD in missing and write.new.get(marks.RECORD) in ("", write.old.get(marks.RECORD))

@@ -17,8 +17,7 @@ PROTECTED = Key("labels", PREFIX + "protected")
 MODE = Key("labels", PREFIX + "mode")
 
 ALL = (OWNER, ADOPT_FROM, INTENT, CONTRIBUTORS, RECORD, ALLOW_DELETE, PROTECTED, MODE)
-# The marks that come back when a write drops them.
-LASTING = (OWNER, RECORD, CONTRIBUTORS, PROTECTED)
+RESTORED_IF_DROPPED = (OWNER, RECORD, CONTRIBUTORS, PROTECTED)
 PROTECTIONS = ("adopted", "contested", "manual")
 # No object has this field, so no write ever takes it, and the managedFields entry that lists it stays.
 PLACEHOLDER = f"f:{OWNER.name}"
@@ -26,9 +25,10 @@ PLACEHOLDER = f"f:{OWNER.name}"
 GUARD_MANAGER = "upsert-guard"
 HAND_EDITORS = frozenset({"kubectl-annotate", "kubectl-edit", "kubectl-label", "kubectl-patch"})
 BACKUP_MANAGERS = ("velero", "velero-server")
-# These managers hold marks that they found on the object. They never chose them.
-CARRIERS = (BEFORE_FIRST_APPLY, *BACKUP_MANAGERS)
-LABEL_SETTERS = (GUARD_MANAGER, *sorted(HAND_EDITORS), *CARRIERS)
+# These list marks that they found on the object or in a backup, so their listing one is nobody's consent.
+COPYING_MANAGERS = (BEFORE_FIRST_APPLY, *BACKUP_MANAGERS)
+# A `protected` label that one of these set is meant for this object. Any other manager has copied it.
+LABEL_SETTERS = (GUARD_MANAGER, *sorted(HAND_EDITORS), *COPYING_MANAGERS)
 ENDPOINTS = ("", "Endpoints")
 
 
@@ -74,7 +74,7 @@ def record_of(ref: Ref, meta: Meta) -> Record | None:
     return record if record and record.object == ref.key else None
 
 
-def is_copy(ref: Ref, meta: Meta) -> bool:
+def has_copied_record(ref: Ref, meta: Meta) -> bool:
     record = _parse_record(meta)
     return record is not None and record.object != ref.key
 
@@ -82,9 +82,9 @@ def is_copy(ref: Ref, meta: Meta) -> bool:
 def protection(ref: Ref, meta: Meta) -> str:
     """`adopted`, `contested`, `manual`, or empty. A record that cannot be read leaves the label in force."""
     label = meta.get(PROTECTED)
-    if label not in PROTECTIONS or (label == "adopted" and is_copy(ref, meta)):
+    if label not in PROTECTIONS or (label == "adopted" and has_copied_record(ref, meta)):
         return ""
-    if meta.has(RECORD) and not is_copy(ref, meta):
+    if meta.has(RECORD) and not has_copied_record(ref, meta):
         return label
     # With no record to bind it, a copy is told by who set it. Manifests copy labels, and so do controllers.
     # `manual` is meant to stand in manifests, so it is a copy only on a controller's child.
@@ -119,4 +119,4 @@ def blocks_delete(ref: Ref, meta: Meta) -> bool:
 
 def set_by_hand(meta: Meta, key: Key) -> bool:
     """What the recorder writes belongs to no manager, so a listed mark is one that somebody chose."""
-    return meta.has(key) and any(entry.manager not in CARRIERS and entry.lists(key) for entry in meta.entries)
+    return meta.has(key) and any(entry.manager not in COPYING_MANAGERS and entry.lists(key) for entry in meta.entries)

@@ -1,11 +1,13 @@
 """What a refusal or a warning says."""
 
 from upsert_guard.policy import marks
+from upsert_guard.policy.claims import Claim
 from upsert_guard.policy.ids import NOBODY
-from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Key, Meta, Ref
-from upsert_guard.policy.standing import Case, Ground
-from upsert_guard.policy.text import plain, some, target, word
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Key, Meta, Ref, Write
+from upsert_guard.policy.text import first_few, plain, shell_word, target
 from upsert_guard.policy.tools import Catalog
+from upsert_guard.policy.verdict import Reason
 
 DRY_RUN = "This dry run passes, since a preview looks the same; a real takeover will be refused."
 CONTESTED = "It is now protected (contested), so that the tool's clean-up cannot delete it."
@@ -19,43 +21,56 @@ def belongs_to(owner: str, meta: Meta) -> str:
     if owner != NOBODY:
         return f"belongs to {plain(owner)}"
     writers = list(dict.fromkeys(entry.manager for entry in meta.entries if entry.manager != BEFORE_FIRST_APPLY))
-    return "already exists (owner: none" + (f"; written by {some(writers)})" if writers else ")")
+    return "already exists (owner: none" + (f"; written by {first_few(writers)})" if writers else ")")
 
 
-def _losers(case: Case) -> list[str]:
+def let_through(mode: Mode) -> str:
+    return f"It was let through in {mode} mode, and is now protected from deletion."
+
+
+def _losers(old: Meta, new: Meta, manager: str) -> list[str]:
     """Managers whose fields the write takes. An unforced apply takes none."""
-    after = {(entry.manager, entry.operation): entry.fields for entry in case.write.new.entries}
-    others = (entry for entry in case.old.entries if entry.manager != case.claim.manager)
+    after = {(entry.manager, entry.operation): entry.fields for entry in new.entries}
+    others = (entry for entry in old.entries if entry.manager != manager)
     return [entry.manager for entry in others if after.get((entry.manager, entry.operation)) != entry.fields]
 
 
-def takeover(case: Case, consequence: str = "") -> str:
-    ref, claim = case.write.ref, case.claim
-    claimant, losers = plain(claim.claimant), _losers(case)
-    consent = word(claim.tool.name if claim.tool.random_instance else claim.claimant)
+def takeover(write: Write, old: Meta, claim: Claim, owner: str, consequence: str) -> str:
+    ref, claimant, losers = write.ref, plain(claim.claimant), _losers(old, write.new, claim.manager)
+    consent = shell_word(claim.tool.name if claim.tool.random_instance else claim.claimant)
     sentences = (
-        f"{plain(str(ref))} {belongs_to(case.ownership.owner, case.old)}, and {claimant} would take it over.",
-        f"Managers that would lose fields: {some(losers)}." if losers else "",
+        f"{plain(str(ref))} {belongs_to(owner, old)}, and {claimant} would take it over.",
+        f"Managers that would lose fields: {first_few(losers)}." if losers else "",
         consequence,
-        claim.tool.advice.replace("{claimant}", claimant).replace("{owner}", plain(case.ownership.owner)),
+        claim.tool.advice.replace("{claimant}", claimant).replace("{owner}", plain(owner)),
         f"To adopt it on purpose, set {marks.OWNER.name} on the live object: "
         f"upsert-guard adopt {target(ref)} --owner {consent}",
     )
     return " ".join(filter(None, sentences))
 
 
-def admitted(case: Case, ground: Ground) -> str:
-    ref, owner, claimant = case.write.ref, plain(case.ownership.owner), plain(case.claim.claimant)
-    if ground is Ground.MOVE:
-        what = f"moves from {owner} to {claimant}, and is now protected from deletion. Once {owner} has let go of it"
-    elif ground is Ground.CONTESTED:
-        what = f"is contested: both {owner} and {claimant} apply it. Remove it from one of them, and then"
-    else:
-        what = (
-            f"is older than the guard and shows no creator, so it is recorded as adopted by {claimant} "
-            "and protected from deletion. If that tool made it"
-        )
+def _until_released(ref: Ref, what: str) -> str:
     return f"{plain(str(ref))} {what}: upsert-guard release {target(ref)}"
+
+
+def moved(ref: Ref, owner: str, claimant: str) -> str:
+    owner, claimant = plain(owner), plain(claimant)
+    return _until_released(
+        ref, f"moves from {owner} to {claimant}, and is now protected from deletion. Once {owner} has let go of it"
+    )
+
+
+def contested(ref: Ref, owner: str, claimant: str) -> str:
+    both = f"both {plain(owner)} and {plain(claimant)} apply it"
+    return _until_released(ref, f"is contested: {both}. Remove it from one of them, and then")
+
+
+def untracked(ref: Ref, claimant: str) -> str:
+    return _until_released(
+        ref,
+        f"is older than the guard and shows no creator, so it is recorded as adopted by {plain(claimant)} "
+        "and protected from deletion. If that tool made it",
+    )
 
 
 def _override(ref: Ref) -> str:
@@ -71,7 +86,7 @@ def protected(tools: Catalog, ref: Ref, meta: Meta, owner: str) -> str:
         why = f"it was protected by hand (owner: {plain(owner)})"
     elif label == "contested":
         why = f"it is contested: it belongs to {plain(owner)}, and another owner has claimed it"
-        if not record or record.how != Ground.MOVE:
+        if not record or record.how != Reason.MOVE:
             # The tool that was refused is the one whose clean-up is likely deleting it now.
             tool = next((each for each in tools if each.deletes_when_refused), tool)
     else:
@@ -85,7 +100,7 @@ def protected(tools: Catalog, ref: Ref, meta: Meta, owner: str) -> str:
 
 def holds_protected(ref: Ref, held: list[Ref]) -> str:
     return (
-        f"{plain(str(ref))} contains protected objects: {some([str(each) for each in sorted(held)])}. "
+        f"{plain(str(ref))} contains protected objects: {first_few([str(each) for each in sorted(held)])}. "
         f"Make the tool forget the {ref.kind}, or release each object first with `upsert-guard release`. "
         + _override(ref)
     )
@@ -93,7 +108,7 @@ def holds_protected(ref: Ref, held: list[Ref]) -> str:
 
 def unchecked(ref: Ref, gaps: list[str]) -> str:
     return (
-        f"The contents of {plain(str(ref))} could not be checked: {some(sorted(gaps), 3)}. "
+        f"The contents of {plain(str(ref))} could not be checked: {first_few(sorted(gaps), 3)}. "
         f"Try again, or run `upsert-guard doctor`. {_override(ref)}"
     )
 
@@ -106,7 +121,7 @@ def restored(keys: list[Key]) -> str:
 
 
 def useless(key: Key, meta: Meta, why: str) -> str:
-    return f"Check {key.name}={word(meta.get(key))}: {why}."
+    return f"Check {key.name}={shell_word(meta.get(key))}: {why}."
 
 
 def unmarked(ref: Ref, policy: str) -> str:

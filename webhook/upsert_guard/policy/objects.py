@@ -9,6 +9,8 @@ PLACES: tuple[Where, ...] = ("annotations", "labels")
 
 NAMESPACE = ("", "Namespace")
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+# Deleting one of these deletes other objects.
+CONTAINERS = (NAMESPACE, CRD)
 # The API server credits an untracked object's fields to this manager when someone first applies to it.
 BEFORE_FIRST_APPLY = "before-first-apply"
 

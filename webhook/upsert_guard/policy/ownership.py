@@ -5,7 +5,7 @@ import msgspec
 from upsert_guard.policy import marks
 from upsert_guard.policy.ids import NOBODY, covers, is_bare, owner_id
 from upsert_guard.policy.objects import Entry, Key, Meta, Ref
-from upsert_guard.policy.tools import Catalog, Marker, Tool
+from upsert_guard.policy.tools import Catalog, Tool, ToolMarker
 
 LAST_APPLIED = Key("annotations", "kubectl.kubernetes.io/last-applied-configuration")
 
@@ -15,7 +15,7 @@ class Holder(msgspec.Struct, frozen=True):
 
     id: str
     manager: str = ""
-    marker: Marker | None = None
+    marker: ToolMarker | None = None
 
     def describe(self) -> str:
         if self.marker:
@@ -41,11 +41,16 @@ class Ownership(msgspec.Struct):
         """The owner if there were no annotation."""
         return self.holders[0].id if self.holders else NOBODY
 
+    @property
+    def is_adopted(self) -> bool:
+        """The record is that of the present owner, and not of an earlier one."""
+        return self.record is not None and self.record.to == self.owner
+
     def held_by(self, owner: str) -> bool:
         return any(holder.id == owner for holder in self.holders)
 
 
-def is_contributor(meta: Meta, owner: str) -> bool:
+def is_listed_contributor(meta: Meta, owner: str) -> bool:
     listed = meta.get(marks.CONTRIBUTORS)
     return bool(listed) and any(covers(each.strip(), owner) for each in listed.split(","))
 
@@ -67,7 +72,7 @@ def _is_metadata_patch(tool: Tool, entry: Entry, meta: Meta) -> bool:
     )
 
 
-def _wrote(entries: list[Entry], marker: Marker) -> bool:
+def _wrote(entries: list[Entry], marker: ToolMarker) -> bool:
     # An Apply entry that lists last-applied is kubectl's entry, folded.
     return any(entry.lists(marker.keys[0]) and not (entry.is_apply and entry.lists(LAST_APPLIED)) for entry in entries)
 
@@ -91,7 +96,9 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
             continue
         tool, owner = author
         patches = (
-            declares_patch(meta, entry.manager) or is_contributor(meta, owner) or _is_metadata_patch(tool, entry, meta)
+            declares_patch(meta, entry.manager)
+            or is_listed_contributor(meta, owner)
+            or _is_metadata_patch(tool, entry, meta)
         )
         if patches and not marks.is_placeholder(entry):
             contributing.add(tool.name)
@@ -105,7 +112,7 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
     unbacked: list[Holder] = []
     for tool in tools.marked:
         marker, instance = tool.marker_on(ref, meta)
-        if not marker or is_contributor(meta, owner_id(tool.name, instance)):
+        if not marker or is_listed_contributor(meta, owner_id(tool.name, instance)):
             continue
         entries = own.get(tool.name, [])
         if entries and (not marker.shared or _wrote(entries, marker)):
@@ -122,7 +129,7 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
     if not annotation:
         ownership.owner = ownership.evident
     elif record and is_bare(annotation) and covers(annotation, record.to):
-        # A bare id in the adopter's own manifest cannot be narrowed in place, so the record narrows it.
+        # The guard may not rewrite `owner: pulumi` in the adopter's own manifest, so the record says which resource.
         adopters = (holder.manager for holder in holders if holder.id == record.to)
         if any(meta.in_manifest(manager, marks.OWNER) for manager in adopters):
             ownership.owner = record.to

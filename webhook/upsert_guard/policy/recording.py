@@ -1,135 +1,149 @@
-"""What the recorder writes: only what Kubernetes would forget."""
+"""What the recorder writes on an admitted write: only what Kubernetes would forget."""
 
-from upsert_guard.policy import marks, messages
-from upsert_guard.policy.evidence import Ownership, declares_patch
+from upsert_guard.policy import adoption, marks, messages
+from upsert_guard.policy.adoption import Adoption
 from upsert_guard.policy.ids import NOBODY, covers, owner_id
-from upsert_guard.policy.objects import Key, Meta, Ref, Write
+from upsert_guard.policy.objects import Key, Meta, Write
+from upsert_guard.policy.ownership import Ownership, declares_patch
+from upsert_guard.policy.rules.base import Facts, Ruling
 from upsert_guard.policy.tools import Catalog
-from upsert_guard.policy.verdict import Verdict
-
-
-def adoption_marks(
-    ref: Ref, meta: Meta, *, to: str, source: str, how: str, by: str, at: str, label: str = "adopted"
-) -> dict[Key, str]:
-    record = marks.Record(1, ref.key, to, source, how, by, at)
-    protection = "manual" if meta.get(marks.PROTECTED) == "manual" and label == "adopted" else label
-    return {marks.OWNER: to, marks.RECORD: record.encode(), marks.PROTECTED: protection}
+from upsert_guard.policy.verdict import Reason, Verdict
 
 
 class Recorder:
-    """Gathers the edits to one write into its verdict."""
+    """Gathers the edits to one write into its verdict. Each `after_` method returns that verdict."""
 
     def __init__(self, tools: Catalog, write: Write, verdict: Verdict, now: str) -> None:
         self.tools, self.write, self.verdict, self.now = tools, write, verdict, now
 
-    def set(self, values: dict[Key, str], change: str) -> None:
+    def after_create(self) -> Verdict:
+        creator, new = self._remember_creator(), self.write.new
+        named = new.get(marks.OWNER)
+        from_backup = new.has(marks.RECORD) or any(entry.manager in marks.BACKUP_MANAGERS for entry in new.entries)
+        # Consent normally waits for the adopter's apply, but Terraform would fail an apply that gained a record.
+        if (
+            (tool := self.tools.of(named))
+            and tool.rejects_annotations
+            and not covers(named, creator)
+            and not from_backup
+        ):
+            self._record(Adoption(named, creator, Reason.CONSENT))
+        self._warn_of_useless_marks(None)
+        return self.verdict
+
+    def after_edit(self, old: Meta, ownership: Ownership) -> Verdict:
+        """For an update that is no tool's claim."""
+        self._record_new_consent(old, ownership, by_tool=False)
+        self._restore_dropped_marks(old)
+        self._keep_owner_known(old, ownership, by_owner=False)
+        return self._finish(old)
+
+    def after_claim(self, facts: Facts, ruling: Ruling) -> Verdict:
+        old, ownership, claims_it = facts.old, facts.ownership, ruling.reason is not Reason.CONTRIBUTION
+        if ruling.adoption:
+            self._record(ruling.adoption)
+        self._set(ruling.owner_marks, "owner")
+        if marks.RECORD not in self.verdict.edit.marks:
+            self._record_new_consent(old, ownership, by_tool=claims_it)
+        self._restore_dropped_marks(old, ruling.withdrawn)
+        # A fold renames the owner's entry on purpose.
+        if ownership.annotation or not facts.claim.is_fold:
+            self._keep_owner_known(old, ownership, by_owner=claims_it)
+        return self._finish(old)
+
+    def _finish(self, old: Meta) -> Verdict:
+        kept = marks.PROTECTED in self.verdict.edit.marks or self.write.new.get(marks.PROTECTED) in marks.PROTECTIONS
+        if not kept and marks.protection(self.write.ref, old):
+            self._note("released")
+        self._warn_of_useless_marks(old)
+        return self.verdict
+
+    def _note(self, change: str) -> None:
+        if change not in self.verdict.changes:
+            self.verdict.changes.append(change)
+
+    def _set(self, values: dict[Key, str], change: str) -> None:
         new, manager = self.write.new, self.write.manager
         for key, value in values.items():
             # The record is the guard's alone. Any other value in the applier's manifest stands.
             if new.get(key) != value and (key == marks.RECORD or not new.in_manifest(manager, key)):
                 self.verdict.edit.marks[key] = value
                 self._note(change)
-                self._keep_tracked()
+                self._keep_one_entry()
 
-    def _note(self, change: str) -> None:
-        if change not in self.verdict.changes:
-            self.verdict.changes.append(change)
+    def _record(self, change: Adoption) -> None:
+        write = self.write
+        self._set(change.as_marks(write.ref, write.old or write.new, write.user.username, self.now), change.label)
 
     def _keep_manager(self, manager: str) -> None:
         if manager not in self.verdict.edit.placeholders:
             self.verdict.edit.placeholders.append(manager)
             self._note("owner")
 
-    def _keep_tracked(self) -> None:
+    def _keep_one_entry(self) -> None:
         """With no entry at all, the next apply credits the marks to `before-first-apply`, which tools fold and drop."""
         if not self.write.new.managed_fields:
             self.verdict.edit.placeholders = self.verdict.edit.placeholders or [marks.GUARD_MANAGER]
 
-    def adoption(self, to: str, source: str, how: str, label: str = "adopted") -> None:
+    def _remember_creator(self) -> str:
+        """A creator's entry can vanish, and an object with only a name never has one. Returns the creator's id."""
         write = self.write
-        values = adoption_marks(
-            write.ref,
-            write.old or write.new,
-            to=to,
-            source=source,
-            how=how,
-            by=write.user.username,
-            at=self.now,
-            label=label,
+        if not (identity := self.tools.identify(write.manager)):
+            return NOBODY
+        tool, creator = identity
+        instance = tool.instance_on(write.ref, write.new)
+        creator = owner_id(tool.name, instance) if instance else creator
+        # A marker is enough, unless the manifest calls itself a patch or the manager's name suggests another tool.
+        needs_annotation = (
+            declares_patch(write.new, write.manager) or self.tools.alias if tool.by_marker else not instance
         )
-        self.set(values, label)
+        if tool.rejects_annotations:
+            self._keep_manager(write.manager)
+        elif needs_annotation and not write.new.has(marks.OWNER):
+            self._set({marks.OWNER: creator}, "owner")
+        return creator
 
-    def creation(self) -> None:
-        """A creator's entry can vanish, and an object with only a name never has one."""
-        write, creator = self.write, NOBODY
-        if identity := self.tools.identify(write.manager):
-            tool, creator = identity
-            instance = tool.instance_on(write.ref, write.new)
-            creator = owner_id(tool.name, instance) if instance else creator
-            if tool.rejects_annotations:
-                self._keep_manager(write.manager)
-            elif not write.new.has(marks.OWNER) and (
-                # Where the manager's name suggests another tool, the marker alone would look stale.
-                declares_patch(write.new, write.manager) or self.tools.alias if tool.by_marker else not instance
-            ):
-                self.set({marks.OWNER: creator}, "owner")
-        named = write.new.get(marks.OWNER)
-        restored = write.new.has(marks.RECORD) or any(e.manager in marks.BACKUP_MANAGERS for e in write.new.entries)
-        if self._must_record_early(named) and not covers(named, creator) and not restored:
-            self.adoption(named, creator, "consent")
+    def _record_new_consent(self, old: Meta, ownership: Ownership, by_tool: bool) -> None:
+        named, record = self.write.new.get(marks.OWNER), marks.record_of(self.write.ref, self.write.new)
+        is_new = named != ownership.annotation and not (record and record.to == named)
+        tool = self.tools.of(named) if is_new and not self.tools.owner_problem(named) else None
+        if tool and (change := adoption.by_annotation(ownership, old, named, tool, by_tool)):
+            self._record(change)
 
-    def _must_record_early(self, owner: str) -> bool:
-        tool = self.tools.of(owner)
-        return tool is not None and tool.rejects_annotations
-
-    def consent(self, old: Meta, ownership: Ownership, by_tool: bool) -> None:
-        """Records consent as it is given, so that the adopter's own apply needs no change."""
-        ref, new = self.write.ref, self.write.new
-        named, record = new.get(marks.OWNER), marks.record_of(ref, new)
-        if named == ownership.annotation or self.tools.owner_problem(named) or (record and record.to == named):
-            return
-        if not self._must_record_early(named):
-            # The annotation is in managedFields, so the claim that uses it can still be told to be an adoption.
-            may_wait = by_tool or (covers(named, ownership.evident) and not old.untracked and not ownership.record)
-            if may_wait:
-                return
-        if named != ownership.evident or ownership.record:
-            self.adoption(named, ownership.owner, "consent")
-
-    def restore(self, old: Meta, withdrawn: tuple[Key, ...] = ()) -> None:
-        """Puts back the marks that a replace or an apply drops. Only the guard's own field manager removes them."""
+    def _restore_dropped_marks(self, old: Meta, withdrawn: tuple[Key, ...] = ()) -> None:
+        """A replace or an apply drops marks by accident. Only the guard's own field manager removes them."""
         write = self.write
         if write.manager == marks.GUARD_MANAGER:
             return
-        dropped = [key for key in marks.LASTING if old.has(key) and not write.new.has(key) and key not in withdrawn]
-        if (
-            marks.record_of(write.ref, old)
-            and write.new.has(marks.RECORD)
-            and not marks.record_of(write.ref, write.new)
-        ):
+        dropped = [
+            key for key in marks.RESTORED_IF_DROPPED if old.has(key) and not write.new.has(key) and key not in withdrawn
+        ]
+        overwritten = write.new.has(marks.RECORD) and not marks.record_of(write.ref, write.new)
+        if overwritten and marks.record_of(write.ref, old):
             dropped.append(marks.RECORD)
-        if not dropped:
-            return
-        if marks.is_copy(write.ref, old):
-            dropped = [key for key in dropped if key not in (marks.OWNER, marks.RECORD)]
-        if not marks.protection(write.ref, old):
-            dropped = [key for key in dropped if key != marks.PROTECTED]
-        identity = self.tools.identify(write.manager)
-        if identity and identity[0].rejects_annotations:
-            dropped = [key for key in dropped if not old.in_manifest(write.manager, key)]
-        dropped = [key for key in dropped if key not in self.verdict.edit.marks]
-        self.set({key: old.get(key) for key in dropped}, "restored")
-        if dropped and write.manager in marks.HAND_EDITORS:
-            self.verdict.notices.append(messages.restored(dropped))
+        if dropped := [key for key in dropped if self._is_worth_restoring(old, key)]:
+            self._set({key: old.get(key) for key in dropped}, "restored")
+            if write.manager in marks.HAND_EDITORS:
+                self.verdict.notices.append(messages.restored(dropped))
 
-    def lost_evidence(self, old: Meta, ownership: Ownership, is_fold: bool, is_owner: bool) -> None:
-        """Keeps the owner known when a write erases the last sign of it."""
+    def _is_worth_restoring(self, old: Meta, key: Key) -> bool:
+        write, identity = self.write, self.tools.identify(self.write.manager)
+        if key == marks.PROTECTED:
+            is_copy = not marks.protection(write.ref, old)
+        else:
+            is_copy = key != marks.CONTRIBUTORS and marks.has_copied_record(write.ref, old)
+        # Terraform planned to remove what it took out of its own manifest, and would fail if that came back.
+        planned = identity and identity[0].rejects_annotations and old.in_manifest(write.manager, key)
+        return not is_copy and not planned and key not in self.verdict.edit.marks
+
+    def _keep_owner_known(self, old: Meta, ownership: Ownership, by_owner: bool) -> None:
+        """A write may erase the last sign of the owner: its marker, or its entry."""
         write = self.write
         if ownership.annotation:
             if any(not each.marker and each.manager == write.manager for each in ownership.holders):
-                self._keep_tracked()
+                self._keep_one_entry()
             return
-        if write.new.get(marks.OWNER) or marks.OWNER in self.verdict.edit.marks or is_fold:
+        if write.new.get(marks.OWNER) or marks.OWNER in self.verdict.edit.marks:
             return
         for holder in ownership.holders:
             tool = self.tools.of(holder.id)
@@ -137,19 +151,15 @@ class Recorder:
                 after = tool.instance_on(write.ref, write.new)
                 # Relabelling by hand is a tool's own way to hand an object over, so only a removal is undone.
                 erased = not after or (owner_id(tool.name, after) != holder.id and self.tools.identify(write.manager))
-                if erased and not is_owner and holder.id == ownership.owner:
-                    self.set({marks.OWNER: holder.id}, "owner")
+                if erased and not by_owner and holder.id == ownership.owner:
+                    self._set({marks.OWNER: holder.id}, "owner")
             elif not write.new.entries_of(holder.manager) and self.tools.identify(holder.manager):
                 left_to_others = holder.manager == write.manager and not write.new.untracked
                 if not left_to_others:
                     self._keep_manager(holder.manager)
 
-    def review_marks(self, old: Meta | None) -> None:
-        """Notes a lifted protection, and warns of a mark that does not do what its author thinks."""
-        ref, new = self.write.ref, self.write.new
-        kept = marks.PROTECTED in self.verdict.edit.marks or new.get(marks.PROTECTED) in marks.PROTECTIONS
-        if old and not kept and marks.protection(ref, old):
-            self._note("released")
+    def _warn_of_useless_marks(self, old: Meta | None) -> None:
+        new = self.write.new
         changed = [key for key in (marks.OWNER, marks.PROTECTED) if new.get(key) not in ("", old and old.get(key))]
         if marks.OWNER in changed and (problem := self.tools.owner_problem(new.get(marks.OWNER))):
             self.verdict.notices.append(messages.useless(marks.OWNER, new, f"{problem}, so every tool is refused"))

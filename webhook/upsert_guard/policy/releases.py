@@ -7,13 +7,13 @@ one answer for many objects.
 import msgspec
 
 from upsert_guard.policy import marks, messages
-from upsert_guard.policy.evidence import who_owns
 from upsert_guard.policy.ids import NOBODY, covers, tool_of
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.mistaken_ids import corrected
-from upsert_guard.policy.objects import NAMESPACE, Delete, Key, Meta, Ref, Write
-from upsert_guard.policy.scope import Policy
-from upsert_guard.policy.text import plain, word
+from upsert_guard.policy.objects import Delete, Key, Meta, Ref, Write
+from upsert_guard.policy.ownership import who_owns
+from upsert_guard.policy.scope import Policy, mode_of
+from upsert_guard.policy.text import plain, shell_word
 from upsert_guard.policy.verdict import BREACH, Decision, Outcome, Rule, Verdict
 
 # The record's `status` label while Helm is at work, and what it is doing.
@@ -54,8 +54,7 @@ class Hook(msgspec.Struct):
 def judge_hook(policy: Policy, release: str, delete: Delete, mode: Mode) -> Verdict:
     """A hook may delete an earlier hook, the release's own object, or an unowned one that only Helm has written."""
     ref, live, tool = delete.ref, delete.old, tool_of(release)
-    if ref.type == NAMESPACE:
-        mode = marks.namespace_mode(live, mode)
+    mode = mode_of(ref, live, mode)
     if mode is Mode.OFF or not policy.judges(ref) or live.deletion_timestamp:
         return Verdict()
     ownership = who_owns(policy.tools, ref, corrected(policy.tools, ref, live))
@@ -118,4 +117,4 @@ def _consent(breaches: list[Breach], namespace: str, server_side: bool) -> str:
     words += ["--owner", breaches[0].decision.claimant]
     # The API server answers a field conflict before admission, and Helm's clean-up would then try to delete the object.
     words += ["--force-conflicts"] if server_side and not all(each.by_hook for each in breaches) else []
-    return " ".join(map(word, words))
+    return " ".join(map(shell_word, words))

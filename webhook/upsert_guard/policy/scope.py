@@ -2,8 +2,8 @@
 
 import msgspec
 
-from upsert_guard.policy.marks import Mode
-from upsert_guard.policy.objects import NAMESPACE, Ref, User
+from upsert_guard.policy.marks import Mode, namespace_mode
+from upsert_guard.policy.objects import NAMESPACE, Meta, Ref, User
 from upsert_guard.policy.patterns import Pattern, matches
 from upsert_guard.policy.tools import Catalog
 
@@ -72,6 +72,11 @@ def is_controller(user: User) -> bool:
 
 def judges_kind(group: str, kind: str) -> bool:
     return (group, kind) not in UNJUDGED_KINDS and (group, kind) not in _BEYOND_ADMISSION
+
+
+def mode_of(ref: Ref, meta: Meta, around: Mode) -> Mode:
+    """`around` is the mode of the object's namespace, or the cluster's. A Namespace itself goes by its own label."""
+    return namespace_mode(meta, around) if ref.type == NAMESPACE else around
 
 
 def unjudged_namespaces(own: str) -> tuple[str, ...]:

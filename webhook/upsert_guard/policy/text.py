@@ -16,20 +16,20 @@ def plain(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def word(text: str) -> str:
+def shell_word(text: str) -> str:
     return shlex.quote(plain(text))
 
 
 def target(ref: Ref) -> str:
     """The object as the arguments of a command."""
-    return word(ref.argument) + (f" -n {word(ref.namespace)}" if ref.namespace else "")
+    return shell_word(ref.argument) + (f" -n {shell_word(ref.namespace)}" if ref.namespace else "")
 
 
-def some(items: list[str], most: int = 5) -> str:
+def first_few(items: list[str], most: int = 5) -> str:
     rest = len(items) - most
     return ", ".join(plain(item) for item in items[:most]) + (f" and {rest} more" if rest > 0 else "")
 
 
-def defuse(message: str) -> str:
+def without_immutable(message: str) -> str:
     """Flux deletes an object whose refusal calls it immutable. Empty quotes break the word but not a shell command."""
     return _TRIGGER.sub(r"\1''\2", message) if "immut" in message.lower() else message

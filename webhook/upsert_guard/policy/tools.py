@@ -5,12 +5,15 @@ from functools import lru_cache
 
 import msgspec
 
-from upsert_guard.policy.ids import owner_id, tool_of
+from upsert_guard.errors import GuardError
+from upsert_guard.policy.ids import instance_of, is_bare, owner_id, tool_of
 from upsert_guard.policy.objects import CRD, Key, Meta, Ref
 from upsert_guard.policy.patterns import Pattern, matches
 
+_ANY = "(any)"
 
-class Marker(msgspec.Struct, frozen=True):
+
+class ToolMarker(msgspec.Struct, frozen=True):
     """Labels or annotations whose values, joined by `/`, name an instance of a tool."""
 
     keys: tuple[Key, ...]
@@ -37,7 +40,7 @@ class Tool(msgspec.Struct, frozen=True):
     name: str
     # Without markers, what `*` matches names the instance.
     managers: tuple[Pattern, ...]
-    markers: tuple[Marker, ...] = ()
+    markers: tuple[ToolMarker, ...] = ()
     marker_optional: bool = False
     # Managers of the tool's client-side past: evidence of ownership, but their writes are not judged.
     former_managers: tuple[Pattern, ...] = ()
@@ -76,7 +79,7 @@ class Tool(msgspec.Struct, frozen=True):
     def by_marker(self) -> bool:
         return bool(self.markers) and not self.marker_optional
 
-    def marker_on(self, ref: Ref, meta: Meta) -> tuple[Marker | None, str]:
+    def marker_on(self, ref: Ref, meta: Meta) -> tuple[ToolMarker | None, str]:
         """The first marker present, and the instance that it names."""
         for marker in self.markers:
             # Charts put the shared label on their CRDs, which no tool tracks by it.
@@ -86,6 +89,33 @@ class Tool(msgspec.Struct, frozen=True):
 
     def instance_on(self, ref: Ref, meta: Meta) -> str:
         return self.marker_on(ref, meta)[1]
+
+    def marker_of(self, owner: str) -> dict[Key, str]:
+        """The labels and annotations by which this instance marks its objects."""
+        if not self.markers or is_bare(owner):
+            return {}
+        marker, instance = self.markers[0], instance_of(owner)
+        scoped = marker.scope is not None and instance.count("/") >= len(marker.keys)
+        keys = [marker.scope, *marker.keys] if marker.scope and scoped else list(marker.keys)
+        parts = instance.split("/", len(keys) - 1)
+        if len(parts) != len(keys) or not all(parts):
+            shape = "/".join(f"<{key.name.rpartition('/')[2]}>" for key in marker.keys)
+            raise GuardError(f"{owner!r} is not an owner id: the form is {self.name}:{shape}")
+        return dict(zip(keys, parts, strict=True))
+
+    def manager_of(self, owner: str) -> str:
+        """The field manager under which this instance writes."""
+        instance = "" if self.markers else instance_of(owner)
+        pattern = next((each for each in self.managers if each.wild == bool(instance)), self.managers[0])
+        return pattern.fill(instance or _ANY)
+
+    @property
+    def unused_id(self) -> str:
+        """An owner id that stands for a newcomer of this tool."""
+        if self.by_marker:
+            return owner_id(self.name, "/".join(_ANY for _ in self.markers[0].keys))
+        has_own_name = any(not pattern.wild for pattern in self.managers) and not self.random_instance
+        return self.name if has_own_name else owner_id(self.name, _ANY)
 
 
 class Catalog:
@@ -133,6 +163,16 @@ class Catalog:
         """As `identify`, for an entry in managedFields, where a tool's former managers count too."""
         former = ((tool, tool.name) for tool in self if matches(tool.former_managers, manager))
         return self.identify(manager) or next(former, None)
+
+    def require(self, owner: str) -> Tool:
+        """The tool of an owner id that a user has typed."""
+        tool = self.of(owner)
+        if (problem := self.owner_problem(owner)) or not tool:
+            raise GuardError(f"{owner!r} is not an owner id: {problem}")
+        if not is_bare(owner) and not tool.markers and not any(pattern.wild for pattern in tool.managers):
+            raise GuardError(f"{owner!r} is not an owner id: {tool.name} has no instances")
+        tool.marker_of(owner)
+        return tool
 
     def owner_problem(self, owner: str) -> str:
         """Why no configured tool could ever have this owner id, or an empty string."""

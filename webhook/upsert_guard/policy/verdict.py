@@ -14,6 +14,20 @@ class Rule(StrEnum):
     CASCADE = "cascade"
 
 
+class Reason(StrEnum):
+    """Why a claim gets its answer. It appears in the log and the audit annotations."""
+
+    CONTRIBUTION = "contribution"
+    OWNER = "owner"
+    OFFERED = "offered"
+    CONSENT = "consent"
+    ADOPT_FROM = "adopt-from"
+    MOVE = "move"
+    CONTESTED = "contested"
+    UNTRACKED = "untracked"
+    FOREIGN = "foreign"
+
+
 class Outcome(StrEnum):
     ALLOWED = "allowed"
     DENIED = "denied"

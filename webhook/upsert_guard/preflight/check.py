@@ -17,11 +17,12 @@ from upsert_guard.config.compile import build_policy
 from upsert_guard.config.schema import Config
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.builtin import HELM
-from upsert_guard.policy.deletes import Contents, judge_delete
+from upsert_guard.policy.deletes import judge_delete
+from upsert_guard.policy.deletes.base import Contents
 from upsert_guard.policy.ids import tool_of
 from upsert_guard.policy.objects import CRD, Delete, Meta, Ref
 from upsert_guard.policy.releases import OPERATIONS
-from upsert_guard.policy.text import defuse
+from upsert_guard.policy.text import without_immutable
 from upsert_guard.policy.verdict import Outcome, Verdict
 from upsert_guard.preflight.documents import Document
 from upsert_guard.preflight.manifests import judge_manifest
@@ -39,7 +40,7 @@ class Answer(msgspec.Struct):
         decision = verdict.decision
         if not decision:
             return cls(Outcome.ALLOWED, "not-guarded")
-        return cls(decision.outcome, decision.reason, defuse(decision.message))
+        return cls(decision.outcome, decision.reason, without_immutable(decision.message))
 
 
 class Result(msgspec.Struct):

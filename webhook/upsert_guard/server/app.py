@@ -9,15 +9,20 @@ from flask import Flask, Response
 
 from upsert_guard.admission import response, review
 from upsert_guard.policy.marks import Mode
-from upsert_guard.server.judge import Judge
+from upsert_guard.server.handlers import Handlers
 from upsert_guard.server.metrics import Metrics
 
 
-def admission(judge: Judge, metrics: Metrics) -> WSGIApplication:
+def admission(handlers: Handlers, metrics: Metrics) -> WSGIApplication:
     """Reviews are answered in plain WSGI: Flask's request context would cost more than judging them does."""
+    # The path gives the label of the object's namespace, if it has one.
     routes = {
-        (f"/{hook}/{mode}" if mode else f"/{hook}"): (mode, hook == "mutate", metrics.latency.labels(hook))
-        for hook in ("mutate", "validate")
+        (f"/{hook}/{mode}" if mode else f"/{hook}"): (
+            mode or handlers.policy.mode,
+            answer,
+            metrics.latency.labels(hook),
+        )
+        for hook, answer in (("mutate", handlers.mutate), ("validate", handlers.validate))
         for mode in (None, Mode.ENFORCE, Mode.WARN, Mode.AUDIT)
     }
 
@@ -32,8 +37,8 @@ def admission(judge: Judge, metrics: Metrics) -> WSGIApplication:
         except review.BadReviewError as error:
             metrics.error("bad_request")
             return Response(f"Not an AdmissionReview: {error}\n", 400, mimetype="text/plain")(environ, start_response)
-        mode, recording, latency = route
-        body = response.encode(decoded, judge.answer(decoded, mode, recording))
+        mode, answer, latency = route
+        body = response.encode(decoded, answer(decoded, mode))
         start_response("200 OK", [("Content-Type", "application/json"), ("Content-Length", str(len(body)))])
         latency.observe(time.perf_counter() - started)
         return [body]

@@ -9,7 +9,7 @@ from upsert_guard.clock import timestamp
 from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.names import NAME
 from upsert_guard.policy.objects import Ref
-from upsert_guard.policy.text import defuse
+from upsert_guard.policy.text import without_immutable
 from upsert_guard.server.background import Background
 from upsert_guard.server.metrics import Metrics
 
@@ -63,7 +63,7 @@ class Events:
             "involvedObject": subject,
             "type": kind,
             "reason": reason,
-            "message": defuse(message)[:1024],
+            "message": without_immutable(message)[:1024],
             "source": {"component": NAME},
             "firstTimestamp": now,
             "lastTimestamp": now,

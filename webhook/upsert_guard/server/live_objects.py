@@ -17,8 +17,7 @@ from upsert_guard.policy.objects import Key, Meta, Write
 from upsert_guard.server.background import Background
 
 T = TypeVar("T")
-# For all the patches of one review. Well inside the webhook's time-out, since the answer depends on them.
-PATCH_SECONDS = 2.5
+_PATCH_SECONDS = 2.5
 _RETRY_SECONDS = 2
 _REMEMBERED = 1024
 _WAITS = (0.05, 0.2, 0.75, 2)
@@ -28,7 +27,7 @@ def _resource(review: Review, write: Write) -> Resource:
     return Resource(write.ref.group, review.version, review.resource, write.ref.kind, bool(write.ref.namespace))
 
 
-class Marking:
+class LiveObjects:
     def __init__(self, client: Client, background: Background) -> None:
         self.client, self.background = client, background
         self._patches = ThreadPoolExecutor(8, "marking")
@@ -40,7 +39,7 @@ class Marking:
         seen = {"uid": old.uid or "unknown"}
         resource = _resource(review, write)
         return partial(
-            write_marks, self.client, resource, write.ref, metadata=seen, dry_run=dry_run, timeout=PATCH_SECONDS
+            write_marks, self.client, resource, write.ref, metadata=seen, dry_run=dry_run, timeout=_PATCH_SECONDS
         )
 
     def _by(self, deadline: float, work: Callable[[], T]) -> T:

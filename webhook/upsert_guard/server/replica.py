@@ -1,13 +1,23 @@
 """Puts one replica together."""
 
 from upsert_guard import __version__
+from upsert_guard.admission import probe
+from upsert_guard.cluster.cascade import Cascades
 from upsert_guard.cluster.client import Client
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.schema import Config
+from upsert_guard.filters.webhooks import LOOKUP_TIMEOUT_SECONDS, expected_fingerprint
+from upsert_guard.helm.programs import EmbeddedHelms
+from upsert_guard.policy.scope import Policy
 from upsert_guard.server import app, log
 from upsert_guard.server.background import Background
 from upsert_guard.server.events import Events
-from upsert_guard.server.judge import Judge
+from upsert_guard.server.handlers import Handlers
+from upsert_guard.server.handlers.deletes import DeleteHandler
+from upsert_guard.server.handlers.releases import ReleaseHandler
+from upsert_guard.server.handlers.writes import ClaimHandler, RecordingHandler, WriteJudge
+from upsert_guard.server.installation import Installation
+from upsert_guard.server.live_objects import LiveObjects
 from upsert_guard.server.metrics import Metrics
 from upsert_guard.server.periodic_audit import PeriodicAudit
 from upsert_guard.server.report import Reporter
@@ -26,9 +36,25 @@ class Replica:
         self.background = Background(self.metrics)
         self.audit = PeriodicAudit(client, config, self.metrics)
         events = Events(client, self.background, self.metrics) if config.events else None
-        judge = Judge(config, policy, client, Reporter(self.metrics, events), self.background)
-        self.admission_app = app.admission(judge, self.metrics)
+        self.admission_app = app.admission(
+            self._handlers(policy, Reporter(self.metrics, self.background, events)), self.metrics
+        )
         self.probe_app = app.probes(self.metrics, self.unready)
+
+    def _handlers(self, policy: Policy, reporter: Reporter) -> Handlers:
+        client, seconds = self.client, LOOKUP_TIMEOUT_SECONDS - 3
+        live = LiveObjects(client, self.background)
+        writes = WriteJudge(policy, Installation(client, reporter), EmbeddedHelms(client, policy.tools), live)
+        identity = probe.identity(policy, expected_fingerprint(policy))
+        return Handlers(
+            policy,
+            reporter,
+            identity,
+            RecordingHandler(writes, live, reporter, identity),
+            ClaimHandler(writes, reporter),
+            DeleteHandler(policy, Cascades(client, self.config.cascade.ignore_groups, seconds), reporter),
+            ReleaseHandler(policy, client, reporter, seconds),
+        )
 
     def __call__(self) -> None:
         """gunicorn wants a callable. The worker picks one of the two applications by port."""

@@ -6,13 +6,17 @@ from upsert_guard.policy.objects import Delete, Write
 from upsert_guard.policy.text import plain
 from upsert_guard.policy.verdict import Outcome, Rule, Verdict
 from upsert_guard.server import log
+from upsert_guard.server.background import Background
 from upsert_guard.server.events import Events
 from upsert_guard.server.metrics import Metrics
 
 
 class Reporter:
-    def __init__(self, metrics: Metrics, events: Events | None) -> None:
-        self.metrics, self.events = metrics, events
+    def __init__(self, metrics: Metrics, background: Background, events: Events | None) -> None:
+        self.metrics, self.background, self.events = metrics, background, events
+
+    def failed(self, task: str, error: Exception) -> None:
+        self.background.failed(task, error)
 
     def report(self, review: Review, action: Write | Delete, verdict: Verdict, with_event: bool = True) -> None:
         decision, ref = verdict.decision, action.ref

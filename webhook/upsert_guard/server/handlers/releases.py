@@ -1,4 +1,4 @@
-"""Answers the create of a Helm release record. It fails open, and the rule for single objects stands behind it."""
+"""`/validate`, for a new Helm release record. It fails open, and the rule for single objects stands behind it."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,24 +14,21 @@ from upsert_guard.policy import marks, releases
 from upsert_guard.policy.ids import NOBODY, tool_of
 from upsert_guard.policy.objects import Write
 from upsert_guard.policy.scope import Policy
-from upsert_guard.policy.text import plain, some
+from upsert_guard.policy.text import first_few, plain
 from upsert_guard.policy.verdict import Decision, Outcome, Rule, Verdict
-from upsert_guard.server.background import Background
 from upsert_guard.server.report import Reporter
 
 
-class Releases:
-    def __init__(
-        self, policy: Policy, client: Client, reporter: Reporter, background: Background, seconds: float
-    ) -> None:
-        self.policy, self.client, self.reporter, self.background = policy, client, reporter, background
+class ReleaseHandler:
+    def __init__(self, policy: Policy, client: Client, reporter: Reporter, seconds: float) -> None:
+        self.policy, self.client, self.reporter = policy, client, reporter
         self.seconds = seconds
         self._kept = {*marks.ALL, *policy.tools.marker_keys}
         self._lookups = ThreadPoolExecutor(PARALLEL_REQUESTS, "release")
         # One record is unpacked at a time, which bounds the memory. More threads would not make it quicker.
         self._unpacker = ThreadPoolExecutor(1, "record")
 
-    def judge(self, review: Review, write: Write) -> Verdict:
+    def handle(self, review: Review, write: Write) -> Verdict:
         writer = next((entry.manager for entry in write.new.entries), "")
         if not self.policy.tools.embeddable or not self.policy.judges(write.ref) or writer in marks.BACKUP_MANAGERS:
             return Verdict()
@@ -42,7 +39,7 @@ class Releases:
         found = examine(self.client, self._lookups, self.policy.embedded_in(writer), release, write.user, deadline)
         verdict = self._verdict(review, write, release, found)
         if found.gaps:
-            verdict.notices.append(self._unchecked(write, f"it could not look up {some(found.gaps, 3)}"))
+            verdict.notices.append(self._unchecked(write, f"it could not look up {first_few(found.gaps, 3)}"))
             verdict.unchecked = True
         return verdict
 
@@ -64,7 +61,7 @@ class Releases:
 
     def _unchecked(self, write: Write, why: str) -> str:
         message = f"upsert-guard could not check the Helm release record {plain(str(write.ref))}: {why}."
-        self.background.failed("release", GuardError(message))
+        self.reporter.failed("release", GuardError(message))
         return f"{message} Its objects are judged one by one as Helm writes them."
 
     def _verdict(self, review: Review, write: Write, release: record.Release, found: Examination) -> Verdict:

@@ -1,0 +1,89 @@
+"""docs/decisions.md, "Deletes"."""
+
+import pytest
+
+from harness.stories import (
+    ADOPTED,
+    ALLOW_DELETE,
+    CRD,
+    NAMESPACE,
+    NOW,
+    PROTECTED,
+    X,
+    adopted,
+    answer,
+    by,
+    edit,
+    judge_deleting,
+    table,
+)
+from upsert_guard.policy.deletes.base import Contents
+from upsert_guard.policy.objects import Ref
+
+ADOPTED_BY_PULUMI = [edit("kubectl-create"), by("", adopted("pulumi:a"))]
+KUBE_SYSTEM = "system:serviceaccount:kube-system:"
+EXEMPT = "exempt: {users: [break-glass], groups: [oncall-*]}"
+COPY = adopted("pulumi:a", ref=Ref("", "ConfigMap", "shop", "other"))
+PASSES_UNSEEN = "no claim"
+
+
+@table(
+    ("options", "expected"),
+    {
+        "a user": ({}, "denied adopted"),
+        "the garbage collector": ({"user": f"{KUBE_SYSTEM}generic-garbage-collector"}, "allowed controller"),
+        "a node": ({"user": "system:node:a"}, "allowed controller"),
+        "a tool installed in kube-system": ({"user": f"{KUBE_SYSTEM}helm-controller"}, "denied adopted"),
+        "anyone, once it is terminating": ({"deletionTimestamp": NOW}, "allowed terminating"),
+        "an exempt user": ({"user": "break-glass", "config": EXEMPT}, "allowed exempt"),
+        "an exempt group": ({"groups": ["oncall-eu"], "config": EXEMPT}, "allowed exempt"),
+        "a group that only begins like one": ({"groups": ["oncall-"], "config": EXEMPT}, "denied adopted"),
+    },
+)
+def test_a_protected_object_is_deleted_by(options, expected):
+    assert answer(judge_deleting(ADOPTED_BY_PULUMI, **options)) == expected
+
+
+@table(
+    ("story", "options", "expected"),
+    {
+        "no mark": ([by("pulumi-kubernetes-a")], {}, PASSES_UNSEEN),
+        "contested by the guard": ([edit("upsert-guard", {PROTECTED: "contested"})], {}, "denied contested"),
+        "protected in its manifest": ([by("Terraform", {PROTECTED: "manual"})], {}, "denied manual"),
+        "a label that means nothing": ([edit("kubectl-label", {PROTECTED: "true"})], {}, PASSES_UNSEEN),
+        "a reason to delete it": ([*ADOPTED_BY_PULUMI, edit("a", {ALLOW_DELETE: "done"})], {}, "allowed allow-delete"),
+        "a blank reason": ([*ADOPTED_BY_PULUMI, edit("a", {ALLOW_DELETE: " "})], {}, "denied adopted"),
+        "a record that cannot be read": ([by("a", {PROTECTED: "adopted", ADOPTED: "later"})], {}, "denied adopted"),
+        "another object's record": ([edit("kubectl-create", COPY)], {}, PASSES_UNSEEN),
+        "no record, and the recorder's label": ([by("", {PROTECTED: "adopted"})], {}, "denied adopted"),
+        "no record, and a hand edit's label": ([edit("kubectl-label", {PROTECTED: "adopted"})], {}, "denied adopted"),
+        "no record, and a copied label": ([edit("an-operator", {PROTECTED: "adopted"})], {}, PASSES_UNSEEN),
+        "its parent's manual label": ([edit("a", {PROTECTED: "manual"})], {"ownerReferences": [{}]}, PASSES_UNSEEN),
+        "its Service's manual label": (
+            [edit("a", {PROTECTED: "manual"})],
+            {"ref": Ref("", "Endpoints", "shop", "x")},
+            PASSES_UNSEEN,
+        ),
+    },
+)
+def test_an_object_with(story, options, expected):
+    assert answer(judge_deleting(story, **options)) == expected
+
+
+@pytest.mark.parametrize("ref", [NAMESPACE, CRD], ids=lambda ref: ref.kind)
+@table(
+    ("story", "options", "expected"),
+    {
+        "nothing protected": ([], {}, "allowed empty"),
+        "a protected object": ([], {"inside": Contents([X])}, "denied contents"),
+        "what could not be listed": ([], {"inside": Contents(gaps=["a"])}, "denied unchecked"),
+        "both": ([], {"inside": Contents([X], ["a"])}, "denied contents"),
+        "one, and a reason": ([edit("a", {ALLOW_DELETE: "done"})], {"inside": Contents([X])}, "allowed allow-delete"),
+        "one, for a controller": ([], {"inside": Contents([X]), "user": "system:apiserver"}, PASSES_UNSEEN),
+        "one, while terminating": ([], {"inside": Contents([X]), "deletionTimestamp": NOW}, PASSES_UNSEEN),
+        "one, with cascades off": ([], {"inside": Contents([X]), "config": "cascade: {enabled: no}"}, PASSES_UNSEEN),
+        "nothing, but protected itself": ([edit("kubectl-label", {PROTECTED: "manual"})], {}, "denied manual"),
+    },
+)
+def test_a_namespace_or_crd_that_holds(ref, story, options, expected):
+    assert answer(judge_deleting(story, ref, **options)) == expected

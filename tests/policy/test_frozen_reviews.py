@@ -1,0 +1,32 @@
+"""Reviews that a real API server sent, with their whole answers. No table holds the wording or the patches."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness.stories import NOW, policy
+from upsert_guard.admission import response, review
+from upsert_guard.policy.deletes import judge_delete
+from upsert_guard.policy.deletes.base import Contents
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import Delete
+from upsert_guard.policy.writes import judge_write
+
+FROZEN = [json.loads(line) for line in Path(__file__).with_name("frozen_reviews.jsonl").read_text().splitlines()]
+
+
+def whole_answer(request, mode):
+    found = review.decode(
+        json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).encode()
+    )
+    if isinstance(found.action, Delete):
+        return response.answer(judge_delete(policy(), found.action, Mode(mode), Contents))
+    verdict = judge_write(policy(), found.action, Mode(mode), NOW, lambda: "2030-01-01T00:00:00Z")
+    patch = response.patch(verdict.edit, found.action, found.version).get("patch")
+    return response.answer(verdict) | ({"patch": json.loads(patch)} if patch else {})
+
+
+@pytest.mark.parametrize("frozen", FROZEN, ids=lambda each: each["name"])
+def test_the_answer_is_unchanged(frozen):
+    assert whole_answer(frozen["request"], frozen["mode"]) == frozen["answer"]

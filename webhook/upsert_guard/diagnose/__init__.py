@@ -1,0 +1,1 @@
+"""`doctor`: checks an installation from outside."""

@@ -1,0 +1,85 @@
+"""The CEL counterparts of the rules in `policy/rules/`. Each is true only where its rule lets the write pass.
+
+They share these variables:
+
+    m  the field manager
+    c  the claimant as far as `m` tells it: its owner id, `tool:` for a tool known by its marker, or empty for no tool
+    o  the live `owner` annotation
+    l  managedFields: `l[0]` before the write, and `l[1]` after it
+"""
+
+from collections.abc import Iterable
+
+from upsert_guard.filters import cel
+from upsert_guard.filters.cel import NEW, OLD, all_of, any_of, negate
+from upsert_guard.policy import marks
+from upsert_guard.policy.tools import Catalog, Tool
+
+BEFORE, AFTER = "l[0]", "l[1]"
+FEWER_ENTRIES = f"size({AFTER}) < size({BEFORE})"
+_OWN = f"{cel.MANAGER_OF_E} == m && !has(e.subresource)"
+_LISTS_INTENT = cel.lists("e", marks.INTENT)
+
+
+def claimant_is(tools: Iterable[Tool]) -> str:
+    names = [tool.name for tool in tools]
+    return f"c.split(':')[0] in {cel.listing(names)}" if names else "false"
+
+
+def _is_metadata_patch(tools: Catalog) -> str:
+    return all_of(
+        claimant_is(tool for tool in tools if tool.patches_metadata),
+        "e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata')",
+    )
+
+
+def already_present(tools: Catalog) -> str:
+    contributors = cel.value(OLD, marks.CONTRIBUTORS)
+    covers = "(x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))"
+    listed = all_of(
+        negate(cel.too_long("o", contributors)), f"(o + ',' + {contributors}).split(',').exists(x, {covers})"
+    )
+    in_its_own_right = all_of(_OWN, negate(any_of(_LISTS_INTENT, _is_metadata_patch(tools))))
+    return all_of(cel.some_entry(BEFORE, in_its_own_right), any_of("o == '' || o == c", listed))
+
+
+def declares_patch() -> str:
+    """Of the writer's new entry `e`."""
+    return all_of(_LISTS_INTENT, f"{cel.value(NEW, marks.INTENT)} == 'patch'")
+
+
+def patches_metadata(tools: Catalog) -> str:
+    """Of the writer's new entry `e`."""
+    return all_of(_is_metadata_patch(tools), "o != c && o != c.split(':')[0]")
+
+
+def contributes(tools: Catalog) -> str:
+    return cel.some_entry(AFTER, all_of(_OWN, any_of(declares_patch(), patches_metadata(tools))))
+
+
+def named_owner() -> str:
+    record = cel.value(OLD, marks.RECORD)
+    recorded = all_of(
+        negate(cel.too_long(record, "request.name")),
+        f"""{record}.contains('/' + request.name + '","to":"' + o + '"')""",
+    )
+    by_hand = all_of(cel.lists("e", marks.OWNER), f"!({cel.MANAGER_OF_E} in {cel.listing(marks.COPYING_MANAGERS)})")
+    return all_of("o == c", any_of(recorded, negate(cel.some_entry(BEFORE, by_hand))))
+
+
+def gives_up_its_fields() -> str:
+    return all_of(FEWER_ENTRIES, negate(cel.some_entry(AFTER, _OWN)))
+
+
+def may_move(tools: Catalog) -> str:
+    held = cel.some_entry(BEFORE, all_of(_OWN, negate(_LISTS_INTENT)))
+    marked = (
+        all_of(f"c == '{tool.name}:'", any_of(*(cel.present(OLD, marker.keys[0]) for marker in tool.markers)))
+        for tool in tools
+        if tool.moves
+    )
+    return all_of(
+        any_of(*marked),
+        cel.choose([("o == ''", held)], "o.startsWith(c)"),
+        any_of(negate(cel.present(OLD, marks.PROTECTED)), cel.present(OLD, marks.ALLOW_DELETE)),
+    )

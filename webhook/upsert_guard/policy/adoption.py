@@ -1,0 +1,55 @@
+"""An object's change of hands, and when naming an owner is one."""
+
+import msgspec
+
+from upsert_guard.policy import marks
+from upsert_guard.policy.ids import covers
+from upsert_guard.policy.objects import Key, Meta, Ref
+from upsert_guard.policy.ownership import Ownership
+from upsert_guard.policy.tools import Tool
+from upsert_guard.policy.verdict import Reason
+
+# The record's `how` for a takeover that was let through.
+UNCONSENTED = "unconsented"
+
+
+class Adoption(msgspec.Struct, frozen=True):
+    to: str
+    source: str
+    how: str
+    label: str = "adopted"
+
+    def as_marks(self, ref: Ref, meta: Meta, by: str, at: str) -> dict[Key, str]:
+        record = marks.Record(1, ref.key, self.to, self.source, self.how, by, at)
+        # Protection that somebody chose is not the guard's to rename.
+        label = "manual" if meta.get(marks.PROTECTED) == "manual" and self.label == "adopted" else self.label
+        return {marks.OWNER: self.to, marks.RECORD: record.encode(), marks.PROTECTED: label}
+
+
+def by_consent(ownership: Ownership, named: str) -> Adoption:
+    """Where the annotation names the adopter already, the object comes from whoever is on it."""
+    return Adoption(named, ownership.evident if ownership.owner == named else ownership.owner, Reason.CONSENT)
+
+
+def by_annotation(ownership: Ownership, old: Meta, named: str, tool: Tool, by_tool: bool) -> Adoption | None:
+    """The adoption to record at once when a write sets `owner`, so that the adopter's own apply needs no change."""
+    confirms_owner = covers(named, ownership.evident) and not old.untracked and not ownership.record
+    # managedFields shows who set the annotation, so the claim that uses it can still be told to be an adoption.
+    # But Terraform would fail that claim if the record were added to it.
+    may_wait = (by_tool or confirms_owner) and not tool.rejects_annotations
+    if may_wait or (named == ownership.evident and not ownership.record):
+        return None
+    return by_consent(ownership, named)
+
+
+def by_command(ownership: Ownership, ref: Ref, meta: Meta, named: str, tool: Tool, by: str, at: str) -> dict[Key, str]:
+    """The marks that `adopt` writes: none if all is in place, and only `owner` if that owner alone has the object."""
+    record = ownership.record
+    recorded = record is not None and record.to == named and meta.get(marks.PROTECTED) != "contested"
+    # `--owner pulumi` is consent to a new resource, even if the object is known only as Pulumi's.
+    has_it = ownership.owner == named and not (tool.random_instance and named == tool.name)
+    if (recorded and ownership.annotation == named) or (has_it and ownership.annotation and ownership.held_by(named)):
+        return {}
+    if has_it and not ownership.annotation and all(holder.id == named for holder in ownership.holders):
+        return {marks.OWNER: named}
+    return by_consent(ownership, named).as_marks(ref, meta, by, at)

@@ -1,0 +1,86 @@
+"""What a rule is given, and what it answers."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from upsert_guard.policy import marks
+from upsert_guard.policy.adoption import Adoption
+from upsert_guard.policy.claims import Claim
+from upsert_guard.policy.ids import covers, is_bare, tool_of
+from upsert_guard.policy.objects import CRD, Key, Meta, Write
+from upsert_guard.policy.ownership import Ownership
+from upsert_guard.policy.tools import Catalog
+from upsert_guard.policy.verdict import Reason
+
+# When the guard was registered, or None if that cannot be told.
+InstalledAt = Callable[[], str | None]
+
+
+class Ruling(msgspec.Struct):
+    reason: Reason
+    # What to record if the write is admitted: that the object changes hands, or only a more exact owner.
+    adoption: Adoption | None = None
+    owner_marks: dict[Key, str] = {}
+    # Marks that this write may remove. Any other that it drops is put back.
+    withdrawn: tuple[Key, ...] = ()
+    # Set where the write passes, but somebody should look.
+    warning: str = ""
+
+
+class Facts(msgspec.Struct):
+    """One tool's write to an object that exists."""
+
+    tools: Catalog
+    write: Write
+    # The object before the write, and who owns it.
+    old: Meta
+    ownership: Ownership
+    claim: Claim
+    # This one asks the API server.
+    installed_at: InstalledAt
+
+    @property
+    def names_itself(self) -> bool:
+        """The write sets the `owner` annotation to its own tool. That is a takeover, however else it looks."""
+        named = self.write.new.get(marks.OWNER)
+        return named != self.ownership.annotation and covers(named, self.claim.claimant)
+
+    @property
+    def is_named(self) -> bool:
+        """The live object's `owner` annotation names the claimant, or its tool."""
+        return bool(self.ownership.annotation) and covers(self.ownership.owner, self.claim.claimant)
+
+    @property
+    def rivals(self) -> list[str]:
+        """The other instances of the claimant's tool that are on the object."""
+        tool, claimant = self.claim.tool.name, self.claim.claimant
+        held = (holder.id for holder in self.ownership.holders)
+        return [other for other in held if tool_of(other) == tool and not is_bare(other) and other != claimant]
+
+    @property
+    def is_first_instance(self) -> bool:
+        """Whether an object that is known only as `pulumi`'s may now be known as this Pulumi resource's."""
+        claim = self.claim
+        if not claim.tool.narrows_by_fold:
+            return not self.rivals
+        if claim.is_fold:
+            return True
+        if not self.ownership.held_by(claim.tool.name):
+            return not self.rivals  # A name-only object has no entry to fold.
+        # The resource that made the object folds before it applies, or updates a CRD by PUT.
+        # A renamed one does neither.
+        applies = any(entry.is_apply for entry in self.write.new.entries_of(claim.manager))
+        return self.write.ref.type == CRD and not applies
+
+    @property
+    def exact_owner(self) -> str:
+        """`owner: pulumi` is rewritten to the instance that uses it. Terraform would fail on a changed annotation."""
+        may_rewrite = is_bare(self.ownership.owner) and not self.claim.tool.rejects_annotations
+        return self.claim.claimant if may_rewrite else self.ownership.owner
+
+    def as_owner(self) -> Ruling:
+        """The claimant has the object already. Its first write makes a bare `owner` annotation exact."""
+        first_write = self.ownership.annotation and self.claim.manager not in self.ownership.managers
+        rewrites = first_write and self.exact_owner != self.ownership.owner
+        return Ruling(Reason.OWNER, owner_marks={marks.OWNER: self.exact_owner} if rewrites else {})

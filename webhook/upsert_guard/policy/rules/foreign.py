@@ -1,0 +1,15 @@
+"""Any other claim is a takeover. It is refused, or recorded where the mode lets it through.
+
+Example: a renamed Pulumi resource applies onto the object of the resource that it was.
+CEL: whatever no other counterpart matches.
+"""
+
+from upsert_guard.policy.adoption import UNCONSENTED, Adoption
+from upsert_guard.policy.rules.base import Facts, Ruling
+from upsert_guard.policy.verdict import Reason
+
+
+def judge(facts: Facts) -> Ruling:
+    record, claimant = facts.ownership.record, facts.claim.claimant
+    label = "contested" if record and record.source == claimant else "adopted"
+    return Ruling(Reason.FOREIGN, Adoption(claimant, facts.ownership.owner, UNCONSENTED, label))

@@ -1,0 +1,38 @@
+"""What the handlers need of the cluster, each as a small interface. Deadlines are on the monotonic clock."""
+
+from typing import Protocol
+
+from upsert_guard.admission.review import Review
+from upsert_guard.policy.deletes.base import Contents
+from upsert_guard.policy.objects import Key, Meta, Ref, Write
+
+
+class Registry(Protocol):
+    def installed_at(self) -> str | None:
+        """When the guard was registered, or None if that cannot be told."""
+
+
+class Containers(Protocol):
+    def contents(self, ref: Ref, definition: bytes) -> Contents:
+        """What deleting this Namespace or CRD would take with it."""
+
+
+class HelmPrograms(Protocol):
+    def is_at_work(self, write: Write, deadline: float) -> bool:
+        """Whether the write is that of a program that embeds Helm."""
+
+
+class Contester(Protocol):
+    def contest(self, review: Review, write: Write, old: Meta, deadline: float) -> bool:
+        """Labels the live object `contested`, and returns whether it is now protected."""
+
+    def is_retry(self, old: Meta) -> bool:
+        """Whether the API server is repeating a request because that label changed the object."""
+
+
+class MarkWriter(Protocol):
+    def try_marks(self, review: Review, write: Write, old: Meta, values: dict[Key, str], deadline: float) -> str | None:
+        """Names a policy that rejects the marks, or gives an empty string if none does, or None if it cannot tell."""
+
+    def defer(self, review: Review, write: Write, old: Meta, values: dict[Key, str]) -> bool:
+        """Writes the marks after the apply instead of in it, and returns whether it can."""
