@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.api import collection
 from harness.guard import Guard
 from harness.objects import ADOPTED, CONTRIBUTORS, OWNER, PROTECTED, config_map, having, namespace
 from harness.replay import Flux, Pulumi
@@ -24,8 +25,15 @@ def state(request, spare):
 
 
 @pytest.fixture
-def api(spare, state):
-    return spare.api
+def api(spare, state, spare_ns):
+    yield spare.api
+    # Such objects would slow down every later test that goes through the whole cluster.
+    spare.api.send("DELETE", collection(config_map(spare_ns)), user=EXEMPT["users"][0]).must()
+
+
+@pytest.fixture
+def ns(spare_ns):
+    return spare_ns
 
 
 def held_back(reply, state):

@@ -21,6 +21,7 @@ from upsert_guard.policy.objects import Key, Meta
 
 DryRun = Callable[[Mapping[Key, str]], object]
 _NAMESPACES_PER_KIND = 20
+_MOST_ENTRIES = 50
 _SAMPLES = (
     {marks.PROTECTED: "adopted"},
     {marks.OWNER: "pulumi:doctor", marks.RECORD: marks.Record(1, "", "pulumi:doctor", "none", "", "", "").encode()},
@@ -76,7 +77,9 @@ def _edits(client: Client, resource: Resource, namespaces: set[str]) -> Iterator
     with suppress(ApiError):
         for meta in islice(list_metadata(client, resource), PAGE_SIZE):
             where = meta.name if resource.kind == NAMESPACES.kind else meta.namespace
-            if not meta.owner_references and (not where or where in namespaces):
+            # The API server takes seconds to write an object that has hundreds of managers.
+            is_ordinary = not meta.owner_references and len(meta.managed_fields or ()) < _MOST_ENTRIES
+            if is_ordinary and (not where or where in namespaces):
                 chosen[where] = meta
     for where, meta in islice(chosen.items(), _NAMESPACES_PER_KIND):
         edit = partial(write_marks, client, resource, resource.ref(meta), metadata={}, dry_run=True)
