@@ -59,6 +59,11 @@ def edit(manager, keys=None, data=True):
     return by(manager, keys, data, "Update")
 
 
+def remembered(manager):
+    """The guard's note that the manager is only a contributor."""
+    return by(f"contributor/{manager}", operation="Note")
+
+
 def gone(manager):
     """The manager's entry is removed: its last field was taken, or it was folded into another's."""
     return by(manager, data=False, operation=None)
@@ -66,7 +71,7 @@ def gone(manager):
 
 def made(*writes, **metadata):
     meta, entries = {"name": "x", "creationTimestamp": NOW, **metadata}, {}
-    for second, (manager, keys, data, operation) in enumerate(writes):
+    for minute, (manager, keys, data, operation) in enumerate(writes):
         fields = {"f:data": {"f:a": {}}} if data else {}
         for key, value in keys.items():
             meta.setdefault(_place(key), {})[key] = value
@@ -77,8 +82,11 @@ def made(*writes, **metadata):
         for each in [operation] if operation else ["Apply", "Update"]:
             entries.pop((manager, each), None)
         if manager and fields:
-            time = f"2026-06-01T00:00:{second:02}Z"
+            time = f"2026-06-01T00:{minute:02}:00Z"
             entries[manager, operation] = {"manager": manager, "operation": operation, "time": time, "fieldsV1": fields}
+    for entry in entries.values():
+        if entry["operation"] == "Note":
+            entry |= {"manager": "upsert-guard", "operation": "Apply", "subresource": entry["manager"]}
     return msgspec.json.decode(json.dumps(meta | {"managedFields": list(entries.values())}), type=Meta)
 
 
@@ -108,6 +116,7 @@ def answer(verdict):
 def written(verdict):
     """What the recorder adds, such as `owner=pulumi:a adopted=none>pulumi:a/consent protected=adopted`."""
     parts = [f"placeholder={manager}" for manager in verdict.edit.placeholders]
+    parts += [f"{'contributor' if is_one else 'forget'}={name}" for name, is_one in verdict.edit.contributors.items()]
     for key, value in verdict.edit.marks.items():
         text = "{from}>{to}/{how}".format(**json.loads(value)) if key.name == ADOPTED else value
         parts.append(f"{key.name.rpartition('/')[2]}={text}")

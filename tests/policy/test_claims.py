@@ -24,6 +24,7 @@ from harness.stories import (
     made,
     policy,
     release,
+    remembered,
     table,
     written,
 )
@@ -38,6 +39,7 @@ FLUX, OTHER_FLUX, THIRD_FLUX = (by("kustomize-controller", kustomization(name)) 
 ARGO = by("argocd-controller", application("apps"))
 A, B = "flux:flux-system/a", "flux:flux-system/b"
 REFUSED = ("denied foreign", "")
+OWNER_PASSES = ("allowed owner", "")
 ROW = ("story", "write", "expected")
 
 
@@ -56,14 +58,18 @@ def outcome(verdict):
 @table(
     ROW,
     {
-        "a declared patch": ([HELM], by("pulumi-kubernetes-a", {INTENT: "patch"}), ("allowed contribution", "")),
+        "a declared patch": (
+            [HELM],
+            by("pulumi-kubernetes-a", {INTENT: "patch"}),
+            ("allowed contribution", f"contributor={PULUMI[0]}"),
+        ),
         "somebody else's declaration": ([BY_HAND, annotated({INTENT: "patch"})], PULUMI, REFUSED),
         "a declared patch that names itself": ([HELM], by(PULUMI[0], {INTENT: "patch", OWNER: "pulumi"}), REFUSED),
         "a former patch that now applies all": ([BY_HAND, by(PULUMI[0], {INTENT: "patch"})], PULUMI, REFUSED),
         "a listed contributor": (
             [HELM, annotated({CONTRIBUTORS: "flux, pulumi"})],
             PULUMI,
-            ("allowed contribution", ""),
+            ("allowed contribution", f"contributor={PULUMI[0]}"),
         ),
         "another instance than the listed": ([HELM, annotated({CONTRIBUTORS: "pulumi:b"})], PULUMI, REFUSED),
         "a manifest that lists itself": ([HELM], by(PULUMI[0], {CONTRIBUTORS: "pulumi"}), REFUSED),
@@ -80,13 +86,47 @@ def outcome(verdict):
         "a name-only apply that never had any": ([HELM], by(PULUMI[0], data=False), REFUSED),
         "Helm's unmarked apply of Helm's": ([HELM], by("helm-controller"), ("allowed contribution", "")),
         "Helm's unmarked apply of another's": ([BY_HAND], by("helm"), REFUSED),
-        "Terraform's labels": ([HELM], by("Terraform", {"team": "a"}, data=False), ("allowed contribution", "")),
+        "Terraform's labels": (
+            [HELM],
+            by("Terraform", {"team": "a"}, data=False),
+            ("allowed contribution", "contributor=Terraform"),
+        ),
         "Terraform's labels, naming itself": ([HELM], by("Terraform", {OWNER: "terraform"}, data=False), REFUSED),
         "Terraform's data": ([HELM], by("Terraform", {"team": "a"}), REFUSED),
         "Pulumi's labels": ([HELM], by(PULUMI[0], {"team": "a"}, data=False), REFUSED),
     },
 )
 def test_contribution(story, write, expected):
+    assert outcome(judge(story, write)) == expected
+
+
+LABELS = by("Terraform", {"team": "a"}, data=False)
+OPERATOR = edit("an-operator")
+
+
+@table(
+    ROW,
+    {
+        "labels, then the creator, then all": ([BY_HAND, LABELS, BY_HAND], TERRAFORM, REFUSED),
+        "the same, where an operator made it": ([OPERATOR, LABELS, OPERATOR], TERRAFORM, REFUSED),
+        "labels in the creator's second, then the creator": ([LABELS, BY_HAND], TERRAFORM, REFUSED),
+        "labels, with nobody else left": ([LABELS, remembered("Terraform")], TERRAFORM, REFUSED),
+        "its own object of labels, with an operator's data": ([LABELS, OPERATOR], TERRAFORM, OWNER_PASSES),
+        "its own object of labels, changed since": ([LABELS, LABELS], TERRAFORM, OWNER_PASSES),
+        "labels again": ([BY_HAND, LABELS, remembered("Terraform")], LABELS, ("allowed contribution", "")),
+        "no labels any more": (
+            [BY_HAND, LABELS, remembered("Terraform")],
+            by("Terraform", data=False),
+            ("allowed contribution", "forget=Terraform"),
+        ),
+        "all, with consent": (
+            [BY_HAND, LABELS, remembered("Terraform"), recorded(adopted("terraform"))],
+            TERRAFORM,
+            ("allowed consent", "forget=Terraform"),
+        ),
+    },
+)
+def test_terraform_applies(story, write, expected):
     assert outcome(judge(story, write)) == expected
 
 
@@ -104,9 +144,6 @@ def test_contribution(story, write, expected):
 )
 def test_a_namespace_or_crd_of_somebody_elses_is_applied_by(ref, write, expected):
     assert answer(judge([BY_HAND], write, ref)) == expected
-
-
-OWNER_PASSES = ("allowed owner", "")
 
 
 @table(

@@ -81,18 +81,21 @@ webhooks:
           (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
           && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
           in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-          && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, (!n && (o == '' || o ==
+          c) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
           (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
           in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
-          && o != c && o != c.split(':')[0])))) || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+          && o != c && o != c.split(':')[0])))) && l[0].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))
+          || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
           + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
           + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))))) || size(l[1])
-          < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
-          (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
+          e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e,
+          !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0]
+          != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
           k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
           != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
           upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
@@ -317,18 +320,21 @@ webhooks:
           (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
           && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
           in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-          && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, (!n && (o == '' || o ==
+          c) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
           (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
           in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
-          && o != c && o != c.split(':')[0])))) || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+          && o != c && o != c.split(':')[0])))) && l[0].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))
+          || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
           + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
           + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))))) || size(l[1])
-          < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
-          (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
+          e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e,
+          !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0]
+          != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
           k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
           != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
           upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
@@ -387,9 +393,10 @@ webhooks:
           size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
           == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
-          k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n,
+          (!n && (o == '' || o == c) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || l[1].exists(e,
           (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
           in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
@@ -407,10 +414,11 @@ webhooks:
           && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' &&
           oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue()) || (c == 'argocd:' &&
           (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-          && (o == '' ? l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
-          : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))
-          && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
-          '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
+          && (o == '' ? (l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+          && !(l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m))) : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue())
+          || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))) && !(has(oldObject.metadata.deletionTimestamp))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+          'events.k8s.io/Event']))
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -654,9 +662,10 @@ webhooks:
           size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
           == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
-          k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n,
+          (!n && (o == '' || o == c) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || l[1].exists(e,
           (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
           in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
@@ -674,13 +683,14 @@ webhooks:
           && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' &&
           oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue()) || (c == 'argocd:' &&
           (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-          && (o == '' ? l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
-          : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))
-          && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
-          '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (request.kind.group + '/' + request.kind.kind
-          in ['/Namespace'] && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder'
-          && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in
-          ['enforce'])) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
+          && (o == '' ? (l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+          && !(l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m))) : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue())
+          || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))) && !(has(oldObject.metadata.deletionTimestamp))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+          'events.k8s.io/Event'])) && (request.kind.group + '/' + request.kind.kind in ['/Namespace'] && ((oldObject
+          == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && (oldObject
+          == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['enforce']))
+          && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
           == 'kube-system')))
     - name: cluster-deletes-closed.upsert-guard.io
       path: /validate
@@ -1152,18 +1162,21 @@ webhooks:
           (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
           && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
           in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-          && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, (!n && (o == '' || o ==
+          c) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
           (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
           in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
-          && o != c && o != c.split(':')[0])))) || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+          && o != c && o != c.split(':')[0])))) && l[0].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))
+          || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
           + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
           + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
-          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server']))))))))) || size(l[1])
-          < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j,
-          (j[0] != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+          && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
+          e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e,
+          !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0]
+          != j[1] && (size(j[0] + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
           k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
           != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
           upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
@@ -2764,9 +2777,10 @@ webhooks:
           size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
           == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
-          k == 'f:metadata')))))) && (o == '' || o == c || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-          > 4096) && (o + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
-          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c)))))) || l[1].exists(e,
+          k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n,
+          (!n && (o == '' || o == c) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+          > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+          (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || l[1].exists(e,
           (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
           && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0]
           in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
@@ -2784,13 +2798,14 @@ webhooks:
           && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' &&
           oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue()) || (c == 'argocd:' &&
           (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-          && (o == '' ? l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
-          : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()) || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))
-          && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
-          '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (!(request.kind.group + '/' + request.kind.kind
-          in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder'
-          && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in
-          ['off', 'audit', 'warn']))) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
+          && (o == '' ? (l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+          && !(l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m))) : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue())
+          || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))) && !(has(oldObject.metadata.deletionTimestamp))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+          'events.k8s.io/Event'])) && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject
+          == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && !((oldObject
+          == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off', 'audit',
+          'warn']))) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
           == 'kube-system')))
     - name: cluster-deletes-closed.upsert-guard.io
       path: /validate

@@ -16,8 +16,14 @@ def json_patch(edit: Edit, meta: Meta, api_version: str) -> list[dict[str, Any]]
         else:
             additions += [(f"{where}/{name.replace('/', '~1')}", value) for name, value in values.items()]
     entries = [marks.placeholder(manager, api_version) for manager in edit.placeholders]
+    entries += [marks.contributor_note(name, api_version) for name, is_one in edit.contributors.items() if is_one]
     if entries and not meta.managed_fields:
         additions.append(("managedFields", entries))
     else:
         additions += [("managedFields/-", entry) for entry in entries]
-    return [{"op": "add", "path": f"/metadata/{path}", "value": value} for path, value in additions]
+    notes = enumerate(map(marks.noted_contributor, meta.managed_fields or ()))
+    spent = [index for index, name in notes if edit.contributors.get(name) is False]
+    return [
+        *({"op": "add", "path": f"/metadata/{path}", "value": value} for path, value in additions),
+        *({"op": "remove", "path": f"/metadata/managedFields/{index}"} for index in reversed(spent)),
+    ]

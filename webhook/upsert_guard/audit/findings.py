@@ -1,7 +1,6 @@
 """What a scan reports about one object."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 from enum import StrEnum
 
 import msgspec
@@ -14,11 +13,6 @@ from upsert_guard.policy.ownership import Holder, Ownership
 from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.text import plain, shell_word, target
 from upsert_guard.policy.tools import Catalog
-
-# Managers that write whole objects: one that is as old as an object made it.
-_CREATORS = frozenset({"HashiCorp", "kube-apiserver", "kubectl", "kubectl-client-side-apply"})
-# An entry's time is taken a moment before the object's.
-_SLACK = timedelta(seconds=1)
 
 
 class Finding(StrEnum):
@@ -109,11 +103,8 @@ def _creator(tools: Catalog, meta: Meta, ownership: Ownership, holder: Holder) -
             continue
         if entry.manager == "kubectl-create":
             return entry
-        age = datetime.fromisoformat(entry.time or "9999-01-01T00:00:00Z") - datetime.fromisoformat(
-            meta.creation_timestamp
-        )
-        first = age <= _SLACK and entry.when <= max(each.when for each in own)
-        if first and (entry.manager in _CREATORS or any(_came_before(entry, each) for each in own)):
+        first = meta.is_as_old(entry) and entry.when <= max(each.when for each in own)
+        if first and (entry.manager in marks.CREATORS or any(_came_before(entry, each) for each in own)):
             return entry
     return None
 

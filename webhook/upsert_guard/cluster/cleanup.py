@@ -53,7 +53,7 @@ def release(client: Client, tools: Catalog, resource: Resource, meta: Meta, dry_
 def purge(client: Client, resource: Resource, meta: Meta) -> bool:
     """Removes every mark, and returns whether there was one."""
     keys = [Key(where, name) for where in PLACES for name in meta.values(where) if name.startswith(marks.PREFIX)]
-    marked = any(marks.is_placeholder(entry) for entry in meta.entries)
+    marked = any(marks.is_placeholder(entry) for entry in meta.managed_fields or ())
     entries = _without(meta, ("f:metadata", marks.PLACEHOLDER), marks.is_placeholder) if marked else {}
     if not keys and not entries:
         return False

@@ -18,6 +18,8 @@ from upsert_guard.policy.tools import Catalog, Tool
 BEFORE, AFTER = "l[0]", "l[1]"
 FEWER_ENTRIES = f"size({AFTER}) < size({BEFORE})"
 _OWN = f"{cel.MANAGER_OF_E} == m && !has(e.subresource)"
+HAS_ENTRY = cel.some_entry(BEFORE, _OWN)
+IS_NOTED_CONTRIBUTOR = cel.some_entry(BEFORE, f"e.?subresource.orValue('') == {cel.quote(marks.CONTRIBUTOR_NOTE)} + m")
 _LISTS_INTENT = cel.lists("e", marks.INTENT)
 
 
@@ -37,10 +39,11 @@ def already_present(tools: Catalog) -> str:
     contributors = cel.value(OLD, marks.CONTRIBUTORS)
     covers = "(x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))"
     listed = all_of(
-        negate(cel.too_long("o", contributors)), f"(o + ',' + {contributors}).split(',').exists(x, {covers})"
+        negate(cel.too_long("o", contributors)), f"((n ? '' : o) + ',' + {contributors}).split(',').exists(x, {covers})"
     )
     in_its_own_right = all_of(_OWN, negate(any_of(_LISTS_INTENT, _is_metadata_patch(tools))))
-    return all_of(cel.some_entry(BEFORE, in_its_own_right), any_of("o == '' || o == c", listed))
+    welcome = cel.let("n", IS_NOTED_CONTRIBUTOR, any_of("!n && (o == '' || o == c)", listed))
+    return all_of(cel.some_entry(BEFORE, in_its_own_right), welcome)
 
 
 def declares_patch() -> str:
@@ -72,7 +75,7 @@ def gives_up_its_fields() -> str:
 
 
 def may_move(tools: Catalog) -> str:
-    held = cel.some_entry(BEFORE, all_of(_OWN, negate(_LISTS_INTENT)))
+    held = all_of(cel.some_entry(BEFORE, all_of(_OWN, negate(_LISTS_INTENT))), negate(IS_NOTED_CONTRIBUTOR))
     marked = (
         all_of(f"c == '{tool.name}:'", any_of(*(cel.present(OLD, marker.keys[0]) for marker in tool.markers)))
         for tool in tools

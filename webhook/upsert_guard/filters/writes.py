@@ -66,9 +66,12 @@ class WriteFilter:
             cel.too_long_to_match("j[0] + j[1]", telling),
             cel.let("k", f"j.map(x, {cel.matching_lines('x', telling)})", "k[0] != k[1]"),
         )
-        # An adopter's first apply adds its entry. It is sent, so that the adoption is logged.
-        steady_owner = all_of(f"size({BEFORE}) == size({AFTER})", routine.named_owner())
-        passes = any_of(routine.already_present(self.tools), routine.contributes(self.tools), steady_owner)
+        # An adopter's first apply is sent so that it is logged, and a contributor's so that it is noted.
+        steady_owner = all_of(
+            f"size({BEFORE}) == size({AFTER})", routine.named_owner(), negate(routine.IS_NOTED_CONTRIBUTOR)
+        )
+        steady_contributor = all_of(routine.contributes(self.tools), routine.HAS_ENTRY)
+        passes = any_of(routine.already_present(self.tools), steady_contributor, steady_owner)
         claim = all_of("c != ''", any_of(negate(passes), routine.FEWER_ENTRIES))
         return any_of(
             self._bind(any_of(_TOO_MANY_ENTRIES, claim, _when_other_managers_change(lost))),

@@ -22,7 +22,11 @@ PROTECTIONS = ("adopted", "contested", "manual")
 # No object has this field, so no write ever takes it, and the managedFields entry that lists it stays.
 PLACEHOLDER = f"f:{OWNER.name}"
 
+CONTRIBUTOR_NOTE = "contributor/"
+
 GUARD_MANAGER = "upsert-guard"
+# These write whole objects, so an object that one of them is on was made by it.
+CREATORS = frozenset({"HashiCorp", "kube-apiserver", "kubectl", "kubectl-client-side-apply", "kubectl-create"})
 HAND_EDITORS = frozenset({"kubectl-annotate", "kubectl-edit", "kubectl-label", "kubectl-patch"})
 BACKUP_MANAGERS = ("velero", "velero-server")
 # These list marks that they found on the object or in a backup, so their listing one is nobody's consent.
@@ -103,6 +107,23 @@ def placeholder(manager: str, api_version: str) -> dict[str, object]:
         "fieldsType": "FieldsV1",
         "fieldsV1": fields,
     }
+
+
+def contributor_note(manager: str, api_version: str) -> dict[str, object]:
+    """An entry for managedFields that says the manager is only a contributor.
+
+    No tool folds a subresource's entry, and the API server merges only Update entries when there are many.
+    """
+    return placeholder(GUARD_MANAGER, api_version) | {"operation": "Apply", "subresource": CONTRIBUTOR_NOTE + manager}
+
+
+def noted_contributor(entry: Entry) -> str:
+    """The manager that the entry is a note on, or an empty string."""
+    return entry.subresource.removeprefix(CONTRIBUTOR_NOTE) if entry.subresource.startswith(CONTRIBUTOR_NOTE) else ""
+
+
+def noted_contributors(meta: Meta) -> set[str]:
+    return {noted_contributor(entry) for entry in meta.managed_fields or () if entry.subresource} - {""}
 
 
 def is_placeholder(entry: Entry) -> bool:

@@ -1,5 +1,6 @@
 """What the rules may know: an object's metadata, never its contents."""
 
+from datetime import datetime, timedelta
 from typing import Literal
 
 import msgspec
@@ -14,6 +15,8 @@ CONTAINERS = (NAMESPACE, CRD)
 # The API server credits an untracked object's fields to this manager when someone first applies to it.
 BEFORE_FIRST_APPLY = "before-first-apply"
 
+# An entry and its object get their times a moment apart.
+_SLACK = timedelta(seconds=1)
 _children = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
@@ -96,6 +99,16 @@ class Meta(msgspec.Struct, rename="camel"):
     def in_manifest(self, manager: str, key: Key) -> bool:
         """The merged object holds every manager's keys. A manager's own are those that its entry lists."""
         return self.has(key) and any(entry.lists(key) for entry in self.entries_of(manager))
+
+    def is_as_old(self, entry: Entry) -> bool:
+        """Whether the entry has not changed since the object was made. Its time is that of its last change."""
+        try:
+            return (
+                datetime.fromisoformat(entry.time or "") - datetime.fromisoformat(self.creation_timestamp or "")
+                <= _SLACK
+            )
+        except (TypeError, ValueError):
+            return False
 
     @property
     def untracked(self) -> bool:

@@ -59,17 +59,20 @@ def declares_patch(meta: Meta, manager: str) -> bool:
     return meta.get(marks.INTENT) == "patch" and meta.in_manifest(manager, marks.INTENT)
 
 
-def _is_metadata_patch(tool: Tool, entry: Entry, meta: Meta) -> bool:
-    """An object of the tool's own may have nothing but labels too. A patch is told by someone being there first."""
-    return (
-        tool.patches_metadata
-        and entry.is_apply
-        and entry.metadata_only
-        and any(
-            other.manager != entry.manager and other.manager not in marks.HAND_EDITORS and other.when <= entry.when
-            for other in meta.entries
-        )
+def _is_metadata_patch(tools: Catalog, tool: Tool, entry: Entry, meta: Meta) -> bool:
+    """For an entry from before the guard could note it. Terraform's own object may have nothing but labels too.
+
+    It counts as Terraform's own only if nobody else could have made the object.
+    """
+    if not (tool.patches_metadata and entry.is_apply and entry.metadata_only):
+        return False
+    others = [
+        each for each in meta.entries if each.manager not in (entry.manager, marks.GUARD_MANAGER, *marks.HAND_EDITORS)
+    ]
+    may_have_made_it = (
+        each.manager in marks.CREATORS or tools.author(each.manager) or meta.is_as_old(each) for each in others
     )
+    return bool(others) and (not meta.is_as_old(entry) or any(may_have_made_it))
 
 
 def _wrote(entries: list[Entry], marker: ToolMarker) -> bool:
@@ -91,6 +94,7 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
     own: dict[str, list[Entry]] = {}
     contributing: set[str] = set()
     by_name: list[Holder] = []
+    noted = marks.noted_contributors(meta)
     for entry in sorted(meta.entries, key=lambda entry: entry.when):
         if not (author := tools.author(entry.manager) or _embedded_author(tools, entry, meta)):
             continue
@@ -98,7 +102,8 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
         patches = (
             declares_patch(meta, entry.manager)
             or is_listed_contributor(meta, owner)
-            or _is_metadata_patch(tool, entry, meta)
+            or entry.manager in noted
+            or _is_metadata_patch(tools, tool, entry, meta)
         )
         if patches and not marks.is_placeholder(entry):
             contributing.add(tool.name)

@@ -2,7 +2,8 @@
 
 from upsert_guard.policy import adoption, marks, messages
 from upsert_guard.policy.adoption import Adoption
-from upsert_guard.policy.ids import NOBODY, covers, owner_id
+from upsert_guard.policy.claims import Claim
+from upsert_guard.policy.ids import NOBODY, covers, is_bare, owner_id
 from upsert_guard.policy.objects import Key, Meta, Write
 from upsert_guard.policy.ownership import Ownership, declares_patch
 from upsert_guard.policy.rules.base import Facts, Ruling
@@ -46,6 +47,7 @@ class Recorder:
         if marks.RECORD not in self.verdict.edit.marks:
             self._record_new_consent(old, ownership, by_tool=claims_it)
         self._restore_dropped_marks(old, ruling.withdrawn)
+        self._note_contributor(old, facts.claim, is_contribution=not claims_it)
         # A fold renames the owner's entry on purpose.
         if ownership.annotation or not facts.claim.is_fold:
             self._keep_owner_known(old, ownership, by_owner=claims_it)
@@ -102,6 +104,15 @@ class Recorder:
         elif needs_annotation and not write.new.has(marks.OWNER):
             self._set({marks.OWNER: creator}, "owner")
         return creator
+
+    def _note_contributor(self, old: Meta, claim: Claim, is_contribution: bool) -> None:
+        """Once it has an entry, a contributor looks like an owner. So its arrival is noted, until it goes or adopts."""
+        stays = is_contribution and bool(self.write.new.entries_of(claim.manager))
+        # An apply with no marker gives a marker tool no hold on the object.
+        arrives = stays and not old.entries_of(claim.manager) and not (claim.tool.by_marker and is_bare(claim.claimant))
+        noted = claim.manager in marks.noted_contributors(self.write.new)
+        if (arrives and not noted) or (noted and not stays):
+            self.verdict.edit.contributors[claim.manager] = stays
 
     def _record_new_consent(self, old: Meta, ownership: Ownership, by_tool: bool) -> None:
         named, record = self.write.new.get(marks.OWNER), marks.record_of(self.write.ref, self.write.new)

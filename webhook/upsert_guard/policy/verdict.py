@@ -45,9 +45,11 @@ class Edit(msgspec.Struct):
     marks: dict[Key, str] = {}
     # Field managers to keep in managedFields with a placeholder entry.
     placeholders: list[str] = []
+    # Field managers to remember as contributors, or to forget as such.
+    contributors: dict[str, bool] = {}
 
     def __bool__(self) -> bool:
-        return bool(self.marks or self.placeholders)
+        return bool(self.marks or self.placeholders or self.contributors)
 
 
 class Decision(msgspec.Struct):

@@ -1,0 +1,33 @@
+"""Ownership changes only on purpose, and whoever had an object is not locked out by accident."""
+
+import time
+
+from harness.objects import config_map, having, marks
+
+
+def test_a_label_patch_stays_a_patch_whoever_writes_later(api, plane, foreign, ns):
+    label = having(config_map(ns), labels={"team": "a"})
+    api.apply(label, "Terraform").must()
+    time.sleep(1)  # Entries' times are whole seconds.
+    api.patch(foreign, {"data": {"a": "2"}}, "kubectl-create").must()
+    assert api.apply(config_map(ns, a="2"), "Terraform").refused
+    api.patch(foreign, {"data": {"a": "3"}}, "kubectl-edit").must()  # The creator's entry may even go.
+    api.patch(foreign, {"data": None}, "kubectl-edit").must()
+    assert api.apply(config_map(ns, a="2"), "Terraform").refused
+    calls = plane.webhook_calls()
+    assert marks(api.apply(label, "Terraform").must()) == {}
+    assert plane.webhook_calls() == calls
+
+
+def test_a_patcher_can_still_adopt_with_consent_and_leaves_no_trace_when_it_goes(api, guard, foreign, ns):
+    def traces():
+        return [each["subresource"] for each in api.get(foreign)["metadata"]["managedFields"] if "subresource" in each]
+
+    for manager in ("Terraform", "Terraform-labels"):
+        api.apply(having(config_map(ns), labels={manager: "a"}), manager).must()
+    assert sorted(traces()) == ["contributor/Terraform", "contributor/Terraform-labels"]
+    api.apply(config_map(ns), "Terraform-labels").must()
+    guard.cli("adopt", "cm/settings", "-n", ns, "--owner", "terraform")
+    for _ in range(2):
+        assert marks(api.apply(foreign, "Terraform").must())["protected"] == "adopted"
+    assert traces() == []
