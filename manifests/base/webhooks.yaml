@@ -108,22 +108,22 @@ webhooks:
       + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
-      upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
-      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
-      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
-      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) && !(has(oldObject.metadata.deletionTimestamp))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
-      && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
-      'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard'] || u.startsWith('system:node:')
-      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
-      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
-      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
-      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
+      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) &&
+      !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
+      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
+      || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
+      'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
+      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
+      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
+      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
+      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
+      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
     matchExpressions:
@@ -244,22 +244,22 @@ webhooks:
       + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
-      upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
-      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
-      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
-      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) && !(has(oldObject.metadata.deletionTimestamp))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
-      && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
-      'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard'] || u.startsWith('system:node:')
-      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
-      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
-      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
-      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
+      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) &&
+      !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
+      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
+      || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
+      'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
+      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
+      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
+      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
+      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
+      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
     matchExpressions:
@@ -377,22 +377,22 @@ webhooks:
       + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
-      upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
-      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
-      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
-      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) && !(has(oldObject.metadata.deletionTimestamp))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
-      && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
-      'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard'] || u.startsWith('system:node:')
-      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
-      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
-      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
-      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
+      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) &&
+      !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
+      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
+      || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
+      'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
+      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
+      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
+      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
+      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
+      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
     matchExpressions:
@@ -510,22 +510,22 @@ webhooks:
       + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
-      upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
-      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
-      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
-      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) && !(has(oldObject.metadata.deletionTimestamp))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
-      && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
-      'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard'] || u.startsWith('system:node:')
-      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
-      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
-      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
-      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
+      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) &&
+      !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
+      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
+      || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
+      'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
+      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
+      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
+      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
+      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
+      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
     matchExpressions:
@@ -634,22 +634,22 @@ webhooks:
       + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
-      upsert-guard.io/protected upsert-guard.io/adopt-from meta.helm.sh/release-namespace meta.helm.sh/release-name
-      kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id
-      app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k]
-      || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) && !(has(oldObject.metadata.deletionTimestamp))
-      && (!(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
-      && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
-      'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard'] || u.startsWith('system:node:')
-      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
-      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
-      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
-      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
+      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))) &&
+      !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
+      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
+      || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
+      'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
+      daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
+      endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
+      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
+      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
+      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       ')))))) && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object
       : oldObject).?metadata.?name.orValue('') != 'upsert-guard' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
       in ['off']))))

@@ -2,7 +2,11 @@
 
 import time
 
-from harness.objects import config_map, having, marks
+import pytest
+
+from harness.objects import CONTRIBUTORS, INTENT, MODE, config_map, having, marks, namespace
+from harness.process import eventually
+from harness.replay import Crossplane, Flux
 
 
 def test_a_label_patch_stays_a_patch_whoever_writes_later(api, plane, foreign, ns):
@@ -31,3 +35,17 @@ def test_a_patcher_can_still_adopt_with_consent_and_leaves_no_trace_when_it_goes
     for _ in range(2):
         assert marks(api.apply(foreign, "Terraform").must())["protected"] == "adopted"
     assert traces() == []
+
+
+@pytest.mark.parametrize("tool", [Crossplane, Flux])
+@pytest.mark.parametrize("permit", [CONTRIBUTORS, INTENT])
+@pytest.mark.parametrize("mode_at_first", ["enforce", "off"])
+def test_a_contributor_does_not_become_the_owner_when_its_permit_goes(api, ns, tool, permit, mode_at_first):
+    contributor, obj, part = tool(api, "x"), config_map(ns, a="1"), config_map(ns, b="1")
+    api.create(having(obj, {CONTRIBUTORS: contributor.id} if permit == CONTRIBUTORS else None), "an-operator").must()
+    for mode in (mode_at_first, "enforce"):
+        api.label(namespace(ns), {MODE: mode}).must()
+        eventually(lambda mode=mode: api.apply(obj, "Terraform", dry=True).ok == (mode == "off"))
+        contributor.sync(having(part, {INTENT: "patch"} if permit == INTENT else None)).must()
+    api.annotate(obj, {permit: None}, "upsert-guard").must()
+    assert contributor.sync(config_map(ns, a="1", b="1")).refused

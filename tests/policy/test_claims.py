@@ -72,6 +72,8 @@ def outcome(verdict):
             ("allowed contribution", f"contributor={PULUMI[0]}"),
         ),
         "another instance than the listed": ([HELM, annotated({CONTRIBUTORS: "pulumi:b"})], PULUMI, REFUSED),
+        "a contributor that is listed no more": ([BY_HAND, PULUMI, remembered(PULUMI[0])], PULUMI, REFUSED),
+        "the same, with a marker": ([BY_HAND, FLUX, remembered(FLUX[0])], FLUX, REFUSED),
         "a manifest that lists itself": ([HELM], by(PULUMI[0], {CONTRIBUTORS: "pulumi"}), REFUSED),
         "a listed contributor that names itself": (
             [HELM, annotated({CONTRIBUTORS: "pulumi"})],

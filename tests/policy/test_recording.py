@@ -94,6 +94,24 @@ def test_an_annotation_is_set_by_hand_that_names(story, named, expected):
             "adopted=none>pulumi:a/consent",
         ),
         "drops copied marks": ([edit("kubectl-create", COPY)], edit("kubectl-replace", NO_MARKS), [], ""),
+        "takes a contributor off the list": (
+            [BY_HAND, by("", {CONTRIBUTORS: "pulumi,helm"}), PULUMI],
+            edit("kubectl-annotate", {CONTRIBUTORS: "helm"}),
+            [],
+            f"contributor={PULUMI[0]}",
+        ),
+        "keeps a contributor on the list": (
+            [BY_HAND, by("", {CONTRIBUTORS: "pulumi,helm"}), PULUMI],
+            edit("kubectl-annotate", {CONTRIBUTORS: "pulumi"}),
+            [],
+            "",
+        ),
+        "removes a patch's declaration": (
+            [BY_HAND, by(PULUMI[0], {INTENT: "patch"})],
+            edit("kubectl-annotate", {INTENT: None}),
+            [],
+            f"contributor={PULUMI[0]}",
+        ),
         "drops Terraform's own label": (
             [by("Terraform", {PROTECTED: "manual"})],
             by("Terraform", {PROTECTED: None}),

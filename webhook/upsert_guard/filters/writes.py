@@ -75,7 +75,7 @@ class WriteFilter:
         claim = all_of("c != ''", any_of(negate(passes), routine.FEWER_ENTRIES))
         return any_of(
             self._bind(any_of(_TOO_MANY_ENTRIES, claim, _when_other_managers_change(lost))),
-            _changed([*marks.RESTORED_IF_DROPPED, marks.ADOPT_FROM, *self.markers]),
+            _changed([*marks.RESTORED_IF_DROPPED, marks.ADOPT_FROM, marks.INTENT, *self.markers]),
         )
 
     def closed_updates(self) -> str:

@@ -30,7 +30,9 @@ class Ownership(msgspec.Struct):
     holders: list[Holder]
     # Configured field managers that are on the object in their own right, not as contributors.
     managers: set[str]
-    # The tools behind those managers.
+    # Those that are on it as contributors.
+    contributors: set[str]
+    # The tools behind `managers`.
     tools: set[str]
     # The tool that wrote every entry, if one did.
     sole_writer: str
@@ -92,7 +94,7 @@ def _embedded_author(tools: Catalog, entry: Entry, meta: Meta) -> tuple[Tool, st
 
 def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
     own: dict[str, list[Entry]] = {}
-    contributing: set[str] = set()
+    contributing: dict[str, str] = {}
     by_name: list[Holder] = []
     noted = marks.noted_contributors(meta)
     for entry in sorted(meta.entries, key=lambda entry: entry.when):
@@ -101,12 +103,14 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
         tool, owner = author
         patches = (
             declares_patch(meta, entry.manager)
-            or is_listed_contributor(meta, owner)
+            or is_listed_contributor(
+                meta, owner_id(tool.name, tool.instance_on(ref, meta)) if tool.by_marker else owner
+            )
             or entry.manager in noted
             or _is_metadata_patch(tools, tool, entry, meta)
         )
         if patches and not marks.is_placeholder(entry):
-            contributing.add(tool.name)
+            contributing[entry.manager] = tool.name
             continue
         own.setdefault(tool.name, []).append(entry)
         # A marker tool's entry alone proves nothing: a fold can make one out of anyone's.
@@ -122,7 +126,7 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
         entries = own.get(tool.name, [])
         if entries and (not marker.shared or _wrote(entries, marker)):
             backed.append(Holder(owner_id(tool.name, instance), entries[0].manager, marker))
-        elif not marker.shared and tool.name not in contributing:
+        elif not marker.shared and tool.name not in contributing.values():
             unbacked.append(Holder(owner_id(tool.name, instance), "", marker))
 
     # A marker whose tool has left the object is stale once another tool is on it.
@@ -130,7 +134,16 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
     annotation, record = meta.get(marks.OWNER), marks.record_of(ref, meta)
     managers = {entry.manager for entries in own.values() for entry in entries}
     alone = len(own) == 1 and all(entry.manager in managers for entry in meta.entries)
-    ownership = Ownership(annotation, record, holders, managers, set(own), next(iter(own)) if alone else "", annotation)
+    ownership = Ownership(
+        annotation,
+        record,
+        holders,
+        managers,
+        set(contributing) - managers,
+        set(own),
+        next(iter(own)) if alone else "",
+        annotation,
+    )
     if not annotation:
         ownership.owner = ownership.evident
     elif record and is_bare(annotation) and covers(annotation, record.to):

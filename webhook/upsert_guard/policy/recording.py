@@ -5,7 +5,7 @@ from upsert_guard.policy.adoption import Adoption
 from upsert_guard.policy.claims import Claim
 from upsert_guard.policy.ids import NOBODY, covers, is_bare, owner_id
 from upsert_guard.policy.objects import Key, Meta, Write
-from upsert_guard.policy.ownership import Ownership, declares_patch
+from upsert_guard.policy.ownership import Ownership, declares_patch, who_owns
 from upsert_guard.policy.rules.base import Facts, Ruling
 from upsert_guard.policy.tools import Catalog
 from upsert_guard.policy.verdict import Reason, Verdict
@@ -54,6 +54,7 @@ class Recorder:
         return self._finish(old)
 
     def _finish(self, old: Meta) -> Verdict:
+        self._note_former_contributors(old)
         kept = marks.PROTECTED in self.verdict.edit.marks or self.write.new.get(marks.PROTECTED) in marks.PROTECTIONS
         if not kept and marks.protection(self.write.ref, old):
             self._note("released")
@@ -113,6 +114,17 @@ class Recorder:
         noted = claim.manager in marks.noted_contributors(self.write.new)
         if (arrives and not noted) or (noted and not stays):
             self.verdict.edit.contributors[claim.manager] = stays
+
+    def _note_former_contributors(self, old: Meta) -> None:
+        """A contributor that came while the guard was away has no note, and this write may remove its permit."""
+        ref, new = self.write.ref, self.write.new
+        if all(old.get(key) == new.get(key) for key in (marks.CONTRIBUTORS, marks.INTENT)):
+            return
+        before, after = (who_owns(self.tools, ref, meta) for meta in (old, new))
+        for manager in sorted(
+            (before.contributors - after.contributors - {self.write.manager}) & {each.manager for each in new.entries}
+        ):
+            self.verdict.edit.contributors[manager] = True
 
     def _record_new_consent(self, old: Meta, ownership: Ownership, by_tool: bool) -> None:
         named, record = self.write.new.get(marks.OWNER), marks.record_of(self.write.ref, self.write.new)
