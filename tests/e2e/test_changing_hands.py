@@ -49,3 +49,10 @@ def test_a_contributor_does_not_become_the_owner_when_its_permit_goes(api, ns, t
         contributor.sync(having(part, {INTENT: "patch"} if permit == INTENT else None)).must()
     api.annotate(obj, {permit: None}, "upsert-guard").must()
     assert contributor.sync(config_map(ns, a="1", b="1")).refused
+
+
+def test_an_exempt_users_takeover_is_recorded(api, foreign):
+    assert marks(api.apply(foreign, "Terraform", user="break-glass").must()) == {}  # Terraform wants it unchanged.
+    assert eventually(lambda: marks(api.get(foreign)).get("adopted"))["by"] == "break-glass"
+    assert api.apply(foreign, "Terraform").ok
+    assert api.delete(foreign).refused

@@ -97,3 +97,9 @@ def test_it_never_judges(ref):
 )
 def test_nor_a_write(options):
     assert judge([BY_HAND], PULUMI, **options).decision is None
+
+
+def test_an_exempt_users_takeover_passes_quietly_and_is_recorded():
+    verdict = judge([BY_HAND], by("Terraform"), config="exempt: {users: [ci]}")
+    assert (answer(verdict), verdict.warnings, verdict.record_afterwards) == ("allowed exempt", [], True)
+    assert written(verdict) == adoption("none", "terraform", "unconsented")

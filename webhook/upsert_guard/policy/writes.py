@@ -53,15 +53,14 @@ def _judge_takeover(policy: Policy, facts: Facts, ruling: Ruling, mode: Mode, no
         message = messages.takeover(write, facts.old, facts.claim, facts.ownership.owner, consequence)
         return _verdict(facts, outcome, reason, message)
 
-    def admit(verdict: Verdict, ruling: Ruling = ruling) -> Verdict:
+    def admit(verdict: Verdict) -> Verdict:
+        verdict.record_afterwards = tool.rejects_annotations and not write.dry_run
         return Recorder(facts.tools, write, verdict, now).after_claim(facts, ruling)
 
     if policy.exempts(write.user):
-        return admit(_verdict(facts, Outcome.ALLOWED, "exempt"), Ruling(Reason.CONTRIBUTION))
+        return admit(_verdict(facts, Outcome.ALLOWED, "exempt"))
     if mode is not Mode.ENFORCE:
-        verdict = admit(answer(BREACH[mode], ruling.reason, messages.let_through(mode)))
-        verdict.record_afterwards = tool.rejects_annotations and not write.dry_run
-        return verdict
+        return admit(answer(BREACH[mode], ruling.reason, messages.let_through(mode)))
     if write.dry_run and tool.warn_on_dry_run:
         return answer(Outcome.WARNED, "dry-run", messages.DRY_RUN)
     if not tool.deletes_when_refused or write.dry_run or write.announced or marks.blocks_delete(write.ref, facts.old):

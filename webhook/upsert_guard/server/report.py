@@ -60,6 +60,8 @@ def _event(action: Write | Delete, verdict: Verdict) -> tuple[str, str, str] | N
         else:
             reason = "DeletionRefused" if verdict.denied else "ProtectionOverridden"
         return reason, "Warning", decision.message
+    if decision and decision.reason == "exempt":
+        return "ProtectionOverridden", "Warning", f"{user} is exempt, so the {decision.rule} was not refused."
     if "adopted" in verdict.changes:
         owner = verdict.edit.marks.get(marks.OWNER) or (
             action.new.get(marks.OWNER) if isinstance(action, Write) else ""
@@ -69,6 +71,4 @@ def _event(action: Write | Delete, verdict: Verdict) -> tuple[str, str, str] | N
         return "Released", "Normal", f"{user} lifted the protection."
     if decision and action.old and decision.reason == "allow-delete":
         return "ProtectionOverridden", "Warning", f"{user} deleted it: {plain(action.old.get(marks.ALLOW_DELETE))}"
-    if decision and decision.reason == "exempt":
-        return "ProtectionOverridden", "Warning", f"{user} is exempt, so the {decision.rule} was not judged."
     return None
