@@ -91,17 +91,19 @@ webhooks:
       (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
       in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-      && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, (!n && (o == '' || o == c)
-      || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096)
-      && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n && (o == '' || o == c
+      || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r, (!(size(r) + size(request.name)
+      + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"' + ',"from":"' + c + (c.endsWith(':')
+      ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
       && o != c && o != c.split(':')[0])))) && l[0].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))
-      || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
-      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      || (size(l[0]) == size(l[1]) && (o == c && ([oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ''))) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
       e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource)
       && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] != j[1] && (size(j[0]
@@ -227,17 +229,19 @@ webhooks:
       (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
       in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-      && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, (!n && (o == '' || o == c)
-      || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096)
-      && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n && (o == '' || o == c
+      || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r, (!(size(r) + size(request.name)
+      + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"' + ',"from":"' + c + (c.endsWith(':')
+      ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
       && o != c && o != c.split(':')[0])))) && l[0].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))
-      || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
-      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      || (size(l[0]) == size(l[1]) && (o == c && ([oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ''))) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
       e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource)
       && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] != j[1] && (size(j[0]
@@ -360,17 +364,19 @@ webhooks:
       (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
       in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-      && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, (!n && (o == '' || o == c)
-      || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096)
-      && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n && (o == '' || o == c
+      || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r, (!(size(r) + size(request.name)
+      + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"' + ',"from":"' + c + (c.endsWith(':')
+      ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
       && o != c && o != c.split(':')[0])))) && l[0].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))
-      || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
-      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      || (size(l[0]) == size(l[1]) && (o == c && ([oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ''))) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
       e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource)
       && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] != j[1] && (size(j[0]
@@ -493,17 +499,19 @@ webhooks:
       (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
       in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-      && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, (!n && (o == '' || o == c)
-      || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096)
-      && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n && (o == '' || o == c
+      || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r, (!(size(r) + size(request.name)
+      + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"' + ',"from":"' + c + (c.endsWith(':')
+      ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
       && o != c && o != c.split(':')[0])))) && l[0].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))
-      || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
-      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      || (size(l[0]) == size(l[1]) && (o == c && ([oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ''))) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
       e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource)
       && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] != j[1] && (size(j[0]
@@ -617,17 +625,19 @@ webhooks:
       (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
       in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
-      && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, (!n && (o == '' || o == c)
-      || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096)
-      && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n && (o == '' || o == c
+      || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r, (!(size(r) + size(request.name)
+      + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"' + ',"from":"' + c + (c.endsWith(':')
+      ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
+      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
       && o != c && o != c.split(':')[0])))) && l[0].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))
-      || (size(l[0]) == size(l[1]) && (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
-      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      || (size(l[0]) == size(l[1]) && (o == c && ([oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ''))) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
       e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource)
       && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] != j[1] && (size(j[0]
@@ -701,16 +711,19 @@ webhooks:
       size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
       == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
-      k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, (!n
-      && (o == '' || o == c) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n
+      && (o == '' || o == c || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ',"from":"' + c + (c.endsWith(':') ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) +
+      size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096) && ((n ? '' : o)
+      + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
-      && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
-      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      && o != c && o != c.split(':')[0])))) || (o == c && ([oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ''))) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) || (size(l[1]) < size(l[0])
       && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
       != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
@@ -919,16 +932,19 @@ webhooks:
       size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
       == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
-      k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, (!n
-      && (o == '' || o == c) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n
+      && (o == '' || o == c || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ',"from":"' + c + (c.endsWith(':') ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) +
+      size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096) && ((n ? '' : o)
+      + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
-      && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
-      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      && o != c && o != c.split(':')[0])))) || (o == c && ([oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ''))) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) || (size(l[1]) < size(l[0])
       && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
       != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
@@ -1214,16 +1230,19 @@ webhooks:
       size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
       == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
-      k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, (!n
-      && (o == '' || o == c) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n
+      && (o == '' || o == c || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ',"from":"' + c + (c.endsWith(':') ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) +
+      size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096) && ((n ? '' : o)
+      + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
       ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))
-      && o != c && o != c.split(':')[0])))) || (o == c && ((!(size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
-      + size(request.name) > 4096) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + request.name + '","to":"' + o + '"')) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
+      && o != c && o != c.split(':')[0])))) || (o == c && ([oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ''))) || !(l[0].exists(e, (e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/owner'].hasValue()
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) || (size(l[1]) < size(l[0])
       && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
       != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace

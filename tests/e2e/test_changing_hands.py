@@ -6,7 +6,7 @@ import pytest
 
 from harness.objects import CONTRIBUTORS, INTENT, MODE, config_map, having, marks, namespace
 from harness.process import eventually
-from harness.replay import Crossplane, Flux
+from harness.replay import Crossplane, Flux, Plain, Pulumi
 
 
 def test_a_label_patch_stays_a_patch_whoever_writes_later(api, plane, foreign, ns):
@@ -56,3 +56,19 @@ def test_an_exempt_users_takeover_is_recorded(api, foreign):
     assert eventually(lambda: marks(api.get(foreign)).get("adopted"))["by"] == "break-glass"
     assert api.apply(foreign, "Terraform").ok
     assert api.delete(foreign).refused
+
+
+@pytest.mark.parametrize("mode", ["audit", "warn"])
+@pytest.mark.parametrize("kind", [Flux, Plain.helm, Pulumi], ids=["flux", "helm", "pulumi"])
+def test_a_takeover_that_was_let_through_locks_out_no_owner(api, plane, ns, attempt, kind, mode):
+    owner, patcher, obj = kind(api, "a"), Crossplane(api, "patcher"), config_map(ns, a="1")
+    owner.sync(obj).must()
+    api.label(namespace(ns), {MODE: mode}).must()
+    eventually(lambda: api.apply(obj, "Terraform", dry=True).ok)
+    patcher.sync(config_map(ns, b="1")).must()
+    api.label(namespace(ns), {MODE: "enforce"}).must()
+    eventually(lambda: api.apply(obj, "Terraform", dry=True).refused)
+    calls = plane.webhook_calls()
+    assert (attempt(owner, config_map(ns, a="2")).ok, patcher.sync(config_map(ns, b="2")).ok) == (True, True)
+    assert plane.webhook_calls() == calls
+    assert api.delete(obj).refused

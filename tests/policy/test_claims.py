@@ -325,6 +325,58 @@ def test_offered(story, write, expected):
     assert outcome(judge(story, write)) == expected
 
 
+def let_through(owner, source, taker=PULUMI, to="pulumi:a"):
+    return [owner, taker, recorded(adopted(to, source, "unconsented"))]
+
+
+FORMER_PASSES = ("allowed former-owner", "")
+
+
+@table(
+    ROW,
+    {
+        "Flux, whose object it was": (let_through(FLUX, A), FLUX, FORMER_PASSES),
+        "Helm, whose object it was": (let_through(HELM, "helm:shop/web"), HELM, FORMER_PASSES),
+        "a release whose marker was replaced": (
+            let_through(HELM, "helm:shop/web", OTHER_HELM, "helm:shop/other"),
+            HELM,
+            FORMER_PASSES,
+        ),
+        "Terraform, whose entry has gone": (let_through(BY_HAND, "terraform"), TERRAFORM, FORMER_PASSES),
+        "the release whose marker it has": (
+            [*let_through(HELM, "helm:shop/web"), OTHER_HELM],
+            OTHER_HELM,
+            FORMER_PASSES,
+        ),
+        "the tool that took it": (let_through(FLUX, A), PULUMI, OWNER_PASSES),
+        "a third tool": (let_through(FLUX, A), TERRAFORM, REFUSED),
+        "another instance of the former owner": (let_through(HELM, "helm:shop/web"), OTHER_HELM, REFUSED),
+        "another workspace that is on it": (
+            [by("Terraform-b"), *let_through(by("Terraform-a"), "terraform:a")],
+            by("Terraform-b"),
+            REFUSED,
+        ),
+        "the former owner, after consent to another": (
+            [*let_through(FLUX, A), annotated({OWNER: "terraform"})],
+            FLUX,
+            REFUSED,
+        ),
+    },
+)
+def test_after_a_takeover_was_let_through(story, write, expected):
+    assert outcome(judge(story, write)) == expected
+
+
+def test_a_second_takeover_that_is_let_through_does_not_forget_the_first_owner():
+    assert written(judge(let_through(FLUX, A), TERRAFORM, mode="warn")).startswith(f"owner=terraform adopted={A}>")
+    assert "adopted=pulumi:a>" in written(judge(let_through(BY_HAND, "none"), TERRAFORM, mode="warn"))
+
+
+def test_an_owner_that_handed_its_object_over_and_is_let_back_in_contests_it():
+    verdict = judge([HELM, PULUMI, recorded(adopted("pulumi:a", "helm:shop/web"))], HELM, mode="warn")
+    assert written(verdict) == adoption("pulumi:a", "helm:shop/web", "unconsented", "contested")
+
+
 MOVED = [FLUX, OTHER_FLUX, recorded(adopted(B, A, "move"))]
 
 

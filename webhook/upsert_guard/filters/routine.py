@@ -13,6 +13,7 @@ from collections.abc import Iterable
 from upsert_guard.filters import cel
 from upsert_guard.filters.cel import NEW, OLD, all_of, any_of, negate
 from upsert_guard.policy import marks
+from upsert_guard.policy.adoption import UNCONSENTED
 from upsert_guard.policy.tools import Catalog, Tool
 
 BEFORE, AFTER = "l[0]", "l[1]"
@@ -35,14 +36,28 @@ def _is_metadata_patch(tools: Catalog) -> str:
     )
 
 
+def _record_of_owner_has(after_owner: str, also: str = "") -> str:
+    """The record is this object's, and names `o` as the adopter. `after_owner` is CEL for the text that follows."""
+    has = all_of(
+        negate(cel.too_long("r", "request.name", "o")),
+        f"""r.contains('/' + request.name + '","to":"' + o + '"' + {after_owner})""",
+        also and f"r.contains({cel.quote(also)})",
+    )
+    return cel.let("r", cel.value(OLD, marks.RECORD), has)
+
+
 def already_present(tools: Catalog) -> str:
     contributors = cel.value(OLD, marks.CONTRIBUTORS)
     covers = "(x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))"
     listed = all_of(
         negate(cel.too_long("o", contributors)), f"((n ? '' : o) + ',' + {contributors}).split(',').exists(x, {covers})"
     )
+    # `from` is the claimant, or for a marker tool any of its instances.
+    former_owner = _record_of_owner_has("""',"from":"' + c + (c.endsWith(':') ? '' : '"')""", f'"how":"{UNCONSENTED}"')
     in_its_own_right = all_of(_OWN, negate(any_of(_LISTS_INTENT, _is_metadata_patch(tools))))
-    welcome = cel.let("n", IS_NOTED_CONTRIBUTOR, any_of("!n && (o == '' || o == c)", listed))
+    welcome = cel.let(
+        "n", IS_NOTED_CONTRIBUTOR, any_of(all_of("!n", any_of("o == '' || o == c", former_owner)), listed)
+    )
     return all_of(cel.some_entry(BEFORE, in_its_own_right), welcome)
 
 
@@ -61,11 +76,7 @@ def contributes(tools: Catalog) -> str:
 
 
 def named_owner() -> str:
-    record = cel.value(OLD, marks.RECORD)
-    recorded = all_of(
-        negate(cel.too_long(record, "request.name")),
-        f"""{record}.contains('/' + request.name + '","to":"' + o + '"')""",
-    )
+    recorded = _record_of_owner_has("''")
     by_hand = all_of(cel.lists("e", marks.OWNER), f"!({cel.MANAGER_OF_E} in {cel.listing(marks.COPYING_MANAGERS)})")
     return all_of("o == c", any_of(recorded, negate(cel.some_entry(BEFORE, by_hand))))
 

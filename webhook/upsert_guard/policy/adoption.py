@@ -3,7 +3,7 @@
 import msgspec
 
 from upsert_guard.policy import marks
-from upsert_guard.policy.ids import covers
+from upsert_guard.policy.ids import NOBODY, covers
 from upsert_guard.policy.objects import Key, Meta, Ref
 from upsert_guard.policy.ownership import Ownership
 from upsert_guard.policy.tools import Tool
@@ -24,6 +24,13 @@ class Adoption(msgspec.Struct, frozen=True):
         # Protection that somebody chose is not the guard's to rename.
         label = "manual" if meta.get(marks.PROTECTED) == "manual" and self.label == "adopted" else self.label
         return {marks.OWNER: self.to, marks.RECORD: record.encode(), marks.PROTECTED: label}
+
+
+def owner_before_takeover(ownership: Ownership) -> str:
+    """Whom the present owner took the object from without consent, or an empty string."""
+    record = ownership.record
+    is_takeover = record and ownership.is_adopted and record.how == UNCONSENTED and record.source != NOBODY
+    return record.source if record and is_takeover else ""
 
 
 def by_consent(ownership: Ownership, named: str) -> Adoption:

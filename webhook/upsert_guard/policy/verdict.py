@@ -20,6 +20,7 @@ class Reason(StrEnum):
     CONTRIBUTION = "contribution"
     OWNER = "owner"
     OFFERED = "offered"
+    FORMER_OWNER = "former-owner"
     CONSENT = "consent"
     ADOPT_FROM = "adopt-from"
     MOVE = "move"

@@ -10,6 +10,7 @@ from upsert_guard.policy.rules import (
     contested,
     evident_owner,
     foreign,
+    former_owner,
     fresh_consent,
     installer_handover,
     listed_contributor,
@@ -44,6 +45,7 @@ IN_ORDER = (
     installer_handover.judge,
     own_namespace.judge,
     offered.judge,
+    former_owner.judge,
     # It has neither, but a refusal would be wrong or would do harm.
     metadata_patch.judge,
     contested.judge,

@@ -4,7 +4,7 @@ Example: a renamed Pulumi resource applies onto the object of the resource that 
 CEL: whatever no other counterpart matches.
 """
 
-from upsert_guard.policy.adoption import UNCONSENTED, Adoption
+from upsert_guard.policy.adoption import UNCONSENTED, Adoption, owner_before_takeover
 from upsert_guard.policy.rules.base import Facts, Ruling
 from upsert_guard.policy.verdict import Reason
 
@@ -12,4 +12,5 @@ from upsert_guard.policy.verdict import Reason
 def judge(facts: Facts) -> Ruling:
     record, claimant = facts.ownership.record, facts.claim.claimant
     label = "contested" if record and record.source == claimant else "adopted"
-    return Ruling(Reason.FOREIGN, Adoption(claimant, facts.ownership.owner, UNCONSENTED, label))
+    source = owner_before_takeover(facts.ownership) or facts.ownership.owner
+    return Ruling(Reason.FOREIGN, Adoption(claimant, source, UNCONSENTED, label))
