@@ -153,14 +153,23 @@ def test_a_move_passes_when_the_old_instance_prunes_first(api, ns, tool):
 
 
 @gitops
-def test_two_instances_that_fight_both_pass_and_neither_can_prune(api, ns, attempt, tool):
+def test_a_fight_ends_after_three_changes_of_hands_and_neither_can_prune(api, plane, ns, attempt, tool):
     first, second, obj = tool(api, "first"), tool(api, "second"), config_map(ns, a="1")
     first.sync(obj).must()
     second.sync(obj).must()
-    for app in (first, second, first):
+    for app in (first, second):
         reply = attempt(app, obj)
         assert (marks(reply.must())["protected"], "is contested" in reply.warnings) == ("contested", True)
         assert app.prune(obj).refused
+    for _ in range(2):
+        assert attempt(
+            first, obj, lambda obj: Flux.sync(first, obj, force=True) if tool is Flux else first.sync(obj)
+        ).refused
+        assert (second.sync(obj).ok, first.prune(obj), api.exists(obj)) == (True, None, True)
+    # The way out that the refusal names hands it to the other one for good.
+    plane.shell(first.sync(obj).message.partition("on the live object: ")[2])
+    assert marks(first.sync(obj).must())["protected"] == "adopted"
+    assert second.sync(obj).refused
 
 
 def test_flux_and_argo_cd_cannot_take_from_each_other(api, ns, attempt):

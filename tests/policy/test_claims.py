@@ -377,6 +377,7 @@ def test_an_owner_that_handed_its_object_over_and_is_let_back_in_contests_it():
     assert written(verdict) == adoption("pulumi:a", "helm:shop/web", "unconsented", "contested")
 
 
+FOUGHT_OVER = [FLUX, OTHER_FLUX, recorded(adopted(B, A, "fight", "contested"))]
 MOVED = [FLUX, OTHER_FLUX, recorded(adopted(B, A, "move"))]
 
 
@@ -404,12 +405,24 @@ MOVED = [FLUX, OTHER_FLUX, recorded(adopted(B, A, "move"))]
             ("warned move", f"owner={B} adopted={A}>{B}/move"),
         ),
         "back again": (MOVED, FLUX, ("warned contested", adoption(B, A, "move", "contested"))),
+        "a third time": (
+            [OTHER_FLUX, FLUX, recorded(adopted(A, B, "move", "contested"))],
+            OTHER_FLUX,
+            ("warned contested", f"owner={B} adopted={A}>{B}/fight"),
+        ),
+        "a fourth time": (FOUGHT_OVER, FLUX, REFUSED),
+        "by the one that won": (FOUGHT_OVER, OTHER_FLUX, OWNER_PASSES),
         "on to a third": (MOVED, THIRD_FLUX, REFUSED),
         "back after consent": ([FLUX, OTHER_FLUX, recorded(adopted(B, A))], FLUX, REFUSED),
     },
 )
 def test_a_move(story, write, expected):
     assert outcome(judge(story, write)) == expected
+
+
+def test_a_fight_that_warn_mode_lets_go_on_still_ends_in_enforce():
+    assert written(judge(FOUGHT_OVER, FLUX, mode="warn")) == f"owner={A} adopted={B}>{A}/fight"
+    assert "have taken it from each other" in judge(FOUGHT_OVER, FLUX).decision.message
 
 
 LATER, EARLIER = "2026-07-01T00:00:00Z", "2026-05-01T00:00:00Z"

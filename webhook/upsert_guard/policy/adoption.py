@@ -11,6 +11,8 @@ from upsert_guard.policy.verdict import Reason
 
 # The record's `how` for a takeover that was let through.
 UNCONSENTED = "unconsented"
+# Its `how` once two instances have taken the object from each other three times.
+FIGHT = "fight"
 
 
 class Adoption(msgspec.Struct, frozen=True):

@@ -1,6 +1,7 @@
 """What a refusal or a warning says."""
 
 from upsert_guard.policy import marks
+from upsert_guard.policy.adoption import FIGHT
 from upsert_guard.policy.claims import Claim
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.marks import Mode
@@ -38,9 +39,13 @@ def _losers(old: Meta, new: Meta, manager: str) -> list[str]:
 def takeover(write: Write, old: Meta, claim: Claim, owner: str, consequence: str) -> str:
     ref, claimant, losers = write.ref, plain(claim.claimant), _losers(old, write.new, claim.manager)
     consent = shell_word(claim.tool.name if claim.tool.random_instance else claim.claimant)
+    record = marks.record_of(ref, old)
     sentences = (
         f"{plain(str(ref))} {belongs_to(owner, old)}, and {claimant} would take it over.",
         f"Managers that would lose fields: {first_few(losers)}." if losers else "",
+        "The two have taken it from each other three times."
+        if record and record.how == FIGHT and record.source == claim.claimant
+        else "",
         consequence,
         claim.tool.advice.replace("{claimant}", claimant).replace("{owner}", plain(owner)),
         f"To adopt it on purpose, set {marks.OWNER.name} on the live object: "
@@ -86,7 +91,7 @@ def protected(tools: Catalog, ref: Ref, meta: Meta, owner: str) -> str:
         why = f"it was protected by hand (owner: {plain(owner)})"
     elif label == "contested":
         why = f"it is contested: it belongs to {plain(owner)}, and another owner has claimed it"
-        if not record or record.how != Reason.MOVE:
+        if not record or record.how not in (Reason.MOVE, FIGHT):
             # The tool that was refused is the one whose clean-up is likely deleting it now.
             tool = next((each for each in tools if each.deletes_when_refused), tool)
     else:
