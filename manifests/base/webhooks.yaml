@@ -798,8 +798,9 @@ webhooks:
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
       && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
       e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
@@ -866,8 +867,9 @@ webhooks:
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
       && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
       e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
@@ -1016,8 +1018,9 @@ webhooks:
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
       && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
       e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
@@ -1081,8 +1084,9 @@ webhooks:
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
       && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
       e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
@@ -1307,8 +1311,9 @@ webhooks:
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
       && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
       e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
@@ -1363,8 +1368,9 @@ webhooks:
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-      > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
       == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
       && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
       e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,

@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from harness.objects import CONTRIBUTORS, INTENT, MODE, config_map, having, marks, namespace
+from harness.guard import Guard
+from harness.objects import CONTRIBUTORS, INTENT, MODE, OWNER, config_map, having, marks, namespace
 from harness.process import eventually
 from harness.replay import Crossplane, Flux, Plain, Pulumi
 
@@ -72,3 +73,14 @@ def test_a_takeover_that_was_let_through_locks_out_no_owner(api, plane, ns, atte
     assert (attempt(owner, config_map(ns, a="2")).ok, patcher.sync(config_map(ns, b="2")).ok) == (True, True)
     assert plane.webhook_calls() == calls
     assert api.delete(obj).refused
+
+
+def test_consent_on_an_object_with_a_generated_name_protects_it(spare, spare_ns):
+    unnamed = config_map(spare_ns, a="1") | {"metadata": {"generateName": "job-", "namespace": spare_ns}}
+    with Guard(spare) as guard:
+        created = spare.api.create(having(unnamed, {OWNER: "terraform"})).must()
+        obj = config_map(spare_ns, created["metadata"]["name"], a="1")
+        assert spare.api.delete(obj).refused
+        assert marks(spare.api.apply(obj, "Terraform").must()) == marks(created)
+        guard.process.kill()
+        assert spare.api.delete(obj).failed_closed

@@ -24,6 +24,8 @@ ADOPTED_BY_PULUMI = [edit("kubectl-create"), by("", adopted("pulumi:a"))]
 KUBE_SYSTEM = "system:serviceaccount:kube-system:"
 EXEMPT = "exempt: {users: [break-glass], groups: [oncall-*]}"
 COPY = adopted("pulumi:a", ref=Ref("", "ConfigMap", "shop", "other"))
+UNNAMED = adopted("terraform", ref=Ref("", "ConfigMap", "shop", ""))
+GENERATED = {"generateName": "job-", "ref": Ref("", "ConfigMap", "shop", "job-abcde")}
 PASSES_UNSEEN = "no claim"
 
 
@@ -55,6 +57,9 @@ def test_a_protected_object_is_deleted_by(options, expected):
         "a blank reason": ([*ADOPTED_BY_PULUMI, edit("a", {ALLOW_DELETE: " "})], {}, "denied adopted"),
         "a record that cannot be read": ([by("a", {PROTECTED: "adopted", ADOPTED: "later"})], {}, "denied adopted"),
         "another object's record": ([edit("kubectl-create", COPY)], {}, PASSES_UNSEEN),
+        "a record from before it had its generated name": ([by("", UNNAMED)], GENERATED, "denied adopted"),
+        "the same record, copied to a named object": ([by("", UNNAMED)], {}, PASSES_UNSEEN),
+        "the same, with its generateName": ([by("", UNNAMED)], {"generateName": "job-"}, PASSES_UNSEEN),
         "no record, and the recorder's label": ([by("", {PROTECTED: "adopted"})], {}, "denied adopted"),
         "no record, and a hand edit's label": ([edit("kubectl-label", {PROTECTED: "adopted"})], {}, "denied adopted"),
         "no record, and a copied label": ([edit("an-operator", {PROTECTED: "adopted"})], {}, PASSES_UNSEEN),

@@ -478,8 +478,9 @@ webhooks:
           '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
           == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
           && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
           e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
@@ -538,8 +539,9 @@ webhooks:
           '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
           == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
           && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
           e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
@@ -743,8 +745,9 @@ webhooks:
           '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
           == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
           && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
           e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
@@ -795,8 +798,9 @@ webhooks:
           '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
           == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
           && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
           e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
@@ -1508,8 +1512,9 @@ webhooks:
           volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
           || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
           && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
           e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
@@ -2863,8 +2868,9 @@ webhooks:
           '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
           == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
           && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
           e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
@@ -2915,8 +2921,9 @@ webhooks:
           '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
           == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-          > 4096 || !oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains(oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.?name.orValue('') + '"'))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
           == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
           && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
           e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,

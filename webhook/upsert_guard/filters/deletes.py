@@ -26,11 +26,15 @@ def label_is_a_copy() -> str:
 
     What is too long to tell counts as a copy here, which leaves it to the open webhook.
     """
+
+    def names(name: str) -> str:
+        return f"""{_RECORD}.contains('/' + {OLD}.?namespace.orValue('') + '/' + {name} + '"')"""
+
     names_another_object = all_of(
         f"{_LABEL} == 'adopted'",
         f"""{_RECORD}.startsWith('{{"v":1,')""",
         any_of(
-            cel.too_long(_RECORD, NAME), f"""!{_RECORD}.contains({OLD}.?namespace.orValue('') + '/' + {NAME} + '"')"""
+            cel.too_long(_RECORD, NAME), negate(any_of(names(NAME), all_of(f"has({OLD}.generateName)", names("''"))))
         ),
     )
     entries, sets_it = cel.entries(OLD), cel.lists("e", marks.PROTECTED)

@@ -34,6 +34,8 @@ COPYING_MANAGERS = (BEFORE_FIRST_APPLY, *BACKUP_MANAGERS)
 # A `protected` label that one of these set is meant for this object. Any other manager has copied it.
 LABEL_SETTERS = (GUARD_MANAGER, *sorted(HAND_EDITORS), *COPYING_MANAGERS)
 ENDPOINTS = ("", "Endpoints")
+# How much of `generateName` the API server keeps.
+_GENERATED_PREFIX = 58
 
 
 class Mode(StrEnum):
@@ -72,15 +74,21 @@ def _parse_record(meta: Meta) -> Record | None:
         return None
 
 
+def _is_about(record: Record, ref: Ref, meta: Meta) -> bool:
+    # A record that was written during a create could not know a generated name.
+    is_generated = bool(meta.generate_name) and ref.name.startswith(meta.generate_name[:_GENERATED_PREFIX])
+    return record.object == ref.key or (is_generated and record.object == ref.key.removesuffix(ref.name))
+
+
 def record_of(ref: Ref, meta: Meta) -> Record | None:
     """The object's own adoption record. A copy from another object means nothing."""
     record = _parse_record(meta)
-    return record if record and record.object == ref.key else None
+    return record if record and _is_about(record, ref, meta) else None
 
 
 def has_copied_record(ref: Ref, meta: Meta) -> bool:
     record = _parse_record(meta)
-    return record is not None and record.object != ref.key
+    return record is not None and not _is_about(record, ref, meta)
 
 
 def protection(ref: Ref, meta: Meta) -> str:
