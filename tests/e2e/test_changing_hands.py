@@ -5,9 +5,9 @@ import time
 import pytest
 
 from harness.guard import Guard
-from harness.objects import CONTRIBUTORS, INTENT, MODE, OWNER, config_map, having, marks, namespace
+from harness.objects import CONTRIBUTORS, INTENT, MODE, OWNER, config_map, crd, having, marks, namespace
 from harness.process import eventually
-from harness.replay import Crossplane, Flux, Plain, Pulumi
+from harness.replay import Argo, Crossplane, Flux, Plain, Pulumi
 
 
 def test_a_label_patch_stays_a_patch_whoever_writes_later(api, plane, foreign, ns):
@@ -84,3 +84,18 @@ def test_consent_on_an_object_with_a_generated_name_protects_it(spare, spare_ns)
         assert marks(spare.api.apply(obj, "Terraform").must()) == marks(created)
         guard.process.kill()
         assert spare.api.delete(obj).failed_closed
+
+
+def test_check_knows_that_argo_cd_puts_no_marker_on_a_crd(api, ns, attempt):
+    definition = crd(f"{ns}.example.com")
+    api.apply(definition, Argo.manager).must()
+    assert attempt(Argo(api, "apps"), definition, lambda obj: api.apply(obj, Argo.manager, force=True)).ok
+
+
+def test_check_knows_that_pulumi_folds_its_own_create_before_it_applies(api, guard, foreign, ns, attempt):
+    resource, own = Pulumi(api, "aaaa"), config_map(ns, "own", a="1")
+    resource.post(own).must()
+    assert "denied (foreign)" in guard.cli("explain", "cm/own", "-n", ns).stdout.partition("pulumi:(any)")[2][:40]
+    assert attempt(resource, own).ok
+    assert attempt(Pulumi(api, "bbbb"), own).refused
+    assert attempt(resource, foreign).refused

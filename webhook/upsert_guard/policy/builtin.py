@@ -74,6 +74,7 @@ ARGOCD = Tool(
     ),
     folds=patterns("kubectl-client-side-apply", "argocd-controller"),
     unmarked_kinds=(NAMESPACE, CRD),
+    never_marks=(CRD,),
     own_groups=("argoproj.io",),
     moves=True,
     warn_on_dry_run=True,

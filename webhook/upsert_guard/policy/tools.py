@@ -58,6 +58,8 @@ class Tool(msgspec.Struct, frozen=True):
     narrows_by_fold: bool = False
     # Kinds that the tool applies without its marker, and never deletes.
     unmarked_kinds: tuple[tuple[str, str], ...] = ()
+    # Kinds whose manifests get no marker at all, unless they name a namespace.
+    never_marks: tuple[tuple[str, str], ...] = ()
     # API groups of the tool's own custom resources.
     own_groups: tuple[str, ...] = ()
     # An instance prunes what it no longer lists, unless another instance has relabelled it first.

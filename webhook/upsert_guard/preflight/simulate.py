@@ -17,6 +17,16 @@ def _manager(tools: Catalog, tool: Tool, owner: str, live: Meta) -> str:
     return tool.manager_of(owner)
 
 
+def _fold(tools: Catalog, tool: Tool, manager: str, user: User, ref: Ref, live: Meta) -> Write | None:
+    """The first update of what Pulumi created begins by renaming the create's entry, and that request is the claim."""
+    created = [entry for entry in live.entries if tools.identify(entry.manager) == (tool, tool.name)]
+    if not created or live.entries_of(manager):
+        return None
+    entries = [entry for entry in live.managed_fields or () if entry not in created]
+    entries.append(msgspec.structs.replace(created[0], manager=manager, operation="Apply"))
+    return Write(ref, user, "", live, msgspec.structs.replace(live, managed_fields=entries))
+
+
 def apply(tools: Catalog, owner: str, user: User, ref: Ref, document: Document, live: Meta) -> Write:
     tool = tools.require(owner)
     if is_bare(owner) and tool.unused_id != owner:
@@ -28,8 +38,11 @@ def apply(tools: Catalog, owner: str, user: User, ref: Ref, document: Document, 
             else tool.unused_id
         )
     manager = _manager(tools, tool, owner, live)
+    if tool.narrows_by_fold and owner != tool.unused_id and (fold := _fold(tools, tool, manager, user, ref, live)):
+        return fold
     applied = {Key(where, name): value or "" for where in PLACES for name, value in document.meta.values(where).items()}
-    applied |= {} if document.unmarked else tool.marker_of(owner)
+    unmarked = document.unmarked or (ref.type in tool.never_marks and not document.meta.namespace)
+    applied |= {} if unmarked else tool.marker_of(owner)
 
     previous = [entry for entry in live.entries_of(manager) if entry.is_apply]
     others = [entry for entry in live.managed_fields or () if entry not in previous]
