@@ -1,5 +1,7 @@
 """Real Helm 4, object by object: its ordinary work, and what is left when the release record cannot be checked."""
 
+import json
+
 import pytest
 
 from harness.charts import hook, write_chart
@@ -38,7 +40,9 @@ def test_a_releases_whole_life_passes_untouched(api, plane, guard, ns, tmp_path,
         objects = [config_map(ns, a=value), config_map(ns, "empty"), deployment(ns), *more]
         hooks = [hook(config_map(ns, "recreated", a="1")), hook(config_map(ns, "kept", a="1"), policy="hook-failed")]
         return write_chart(
-            tmp_path, objects + hooks * (first == "true"), [definition, crd(f"{ns}.example.com", "Gadget")]
+            tmp_path,
+            objects + hooks * (first == "true"),
+            [definition, f"# Generated.\n---\n{json.dumps(crd(f'{ns}.example.com', 'Gadget'))}"],
         )
 
     for step in (

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from harness.objects import crd
 from upsert_guard.audit.state import States
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.objects import Meta
@@ -110,3 +111,18 @@ def test_a_file_that_is_no_state_is_rejected_rather_than_read_as_empty(tmp_path,
     (tmp_path / "state").write_text(text)
     with pytest.raises(GuardError, match=r"state is not (JSON|the output)"):
         States([str(tmp_path / "state")])
+
+
+def test_every_crd_of_a_file_under_crds_is_known_as_one(tmp_path):
+    def definition(name):
+        return json.dumps(crd(f"{name}.example.com")) + "\n"
+
+    text = (
+        "---\n# Source: app/crds/all.yaml\n# Generated, do not edit.\n---\n"
+        + definition("a")
+        + "---\n"
+        + definition("b")
+    )
+    text += "---\n# Source: app/templates/crds/c.yaml\n" + definition("c")
+    text += "---\n# Source: app/charts/sub/crds/d.yaml\n" + definition("d")
+    assert [each.unmarked for each in read(tmp_path, text.encode())] == [True, True, False, True]

@@ -17,8 +17,9 @@ from upsert_guard.preflight.sources import describe, read_text
 
 _DOCUMENT_COST = 20
 _EXTENSIONS = (".json", ".yaml", ".yml")
-# `helm template --include-crds` says in a comment which CRDs Helm installs without its marker.
-_FROM_CRDS_FOLDER = re.compile(r"^# Source: (\S+/)?(?<!templates/)crds/", re.MULTILINE)
+# `helm template` begins each file with a comment that names it. Helm installs those under crds/ without its marker.
+_SOURCE = re.compile(r"^# Source: (\S+)", re.MULTILINE)
+_IN_CRDS_FOLDER = re.compile(r"(?!.*\btemplates/)(.*/)?crds/")
 
 
 class Document(msgspec.Struct):
@@ -61,12 +62,14 @@ def _files(path: str, recursive: bool) -> list[str]:
 
 
 def _documents(path: str) -> Iterator[Document]:
-    text, number = read_text(path), 1
+    text, number, chart_file = read_text(path), 1, ""
     try:
         for value, preamble in _json_values(text) or _yaml_values(text):
+            # A file under crds/ may hold several documents, and only the first follows the comment.
+            chart_file = [chart_file, *_SOURCE.findall(preamble)][-1]
             if value is not None:
                 yield from _objects(
-                    value, f"{describe(path)}, document {number}", bool(_FROM_CRDS_FOLDER.search(preamble))
+                    value, f"{describe(path)}, document {number}", bool(_IN_CRDS_FOLDER.match(chart_file))
                 )
             number += 1
     except yaml.MarkedYAMLError as error:
