@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from harness import reviews
 from harness.guard import Guard
 from harness.objects import CONTRIBUTORS, INTENT, MODE, OWNER, config_map, crd, having, marks, namespace
 from harness.process import eventually
@@ -99,3 +100,21 @@ def test_check_knows_that_pulumi_folds_its_own_create_before_it_applies(api, gua
     assert attempt(resource, own).ok
     assert attempt(Pulumi(api, "bbbb"), own).refused
     assert attempt(resource, foreign).refused
+
+
+@pytest.mark.parametrize("lie", ["kind", "namespace"])
+def test_a_review_whose_kind_and_resource_differ_has_nothing_written(api, guard, adopted, ns, lie):
+    """Reviews are not authenticated, and in `warn` mode the guard patches in Terraform's record by itself."""
+    api.apply(having(config_map(ns), labels={"team": "a"}), "Terraform").must()
+    before, review = api.get(adopted), reviews.takeover(namespace=ns)
+    request = review["request"]
+    for side in ("object", "oldObject"):
+        request[side]["metadata"] |= {"uid": before["metadata"]["uid"], "namespace": ""}
+    if lie == "kind":
+        request["kind"]["kind"] = "Secret"
+    else:
+        request["namespace"], request["resource"]["resource"] = "", f"namespaces/{ns}/configmaps"
+    answer = guard.post(reviews.encode(review), "/mutate/warn").json()["response"]
+    assert "patch" in answer  # The marks are left to the request, and there is none.
+    time.sleep(0.5)
+    assert api.get(adopted) == before

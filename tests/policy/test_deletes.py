@@ -26,6 +26,7 @@ EXEMPT = "exempt: {users: [break-glass], groups: [oncall-*]}"
 COPY = adopted("pulumi:a", ref=Ref("", "ConfigMap", "shop", "other"))
 UNNAMED = adopted("terraform", ref=Ref("", "ConfigMap", "shop", ""))
 GENERATED = {"generateName": "job-", "ref": Ref("", "ConfigMap", "shop", "job-abcde")}
+WRONG_KIND = adopted("terraform", ref=Ref("example.com", "Other", "shop", "x"))
 PASSES_UNSEEN = "no claim"
 
 
@@ -60,6 +61,12 @@ def test_a_protected_object_is_deleted_by(options, expected):
         "a record from before it had its generated name": ([by("", UNNAMED)], GENERATED, "denied adopted"),
         "the same record, copied to a named object": ([by("", UNNAMED)], {}, PASSES_UNSEEN),
         "the same, with its generateName": ([by("", UNNAMED)], {"generateName": "job-"}, PASSES_UNSEEN),
+        "the guard's label, and its record under a wrong kind": (
+            [edit("upsert-guard", WRONG_KIND)],
+            {},
+            "denied adopted",
+        ),
+        "the marks of its namesake of another kind": ([edit("an-operator", WRONG_KIND)], {}, PASSES_UNSEEN),
         "no record, and the recorder's label": ([by("", {PROTECTED: "adopted"})], {}, "denied adopted"),
         "no record, and a hand edit's label": ([edit("kubectl-label", {PROTECTED: "adopted"})], {}, "denied adopted"),
         "no record, and a copied label": ([edit("an-operator", {PROTECTED: "adopted"})], {}, PASSES_UNSEEN),

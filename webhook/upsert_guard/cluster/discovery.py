@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from upsert_guard.cluster.client import Client
+from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.scope import judges_kind
@@ -32,7 +32,11 @@ class Resource(msgspec.Struct, frozen=True):
     def path(self, namespace: str = "", name: str = "") -> str:
         root = ("apis", self.group) if self.group else ("api",)
         scope = ("namespaces", namespace) if namespace and self.namespaced else ()
-        return "".join(f"/{quote(part, safe='')}" for part in (*root, self.version, *scope, self.plural, name) if part)
+        parts = [part for part in (*root, self.version, *scope, self.plural, name) if part]
+        # The API server decodes %2F before it routes, so quoting would not keep such a part from leading elsewhere.
+        if any("/" in part or part in (".", "..") for part in parts):
+            raise ApiError(404, f"no object has a name such as {name or namespace!r} in {str(self)!r}")
+        return "".join(f"/{quote(part, safe='')}" for part in parts)
 
     def ref(self, meta: Meta) -> Ref:
         return Ref(self.group, self.kind, meta.namespace if self.namespaced else "", meta.name)

@@ -75,7 +75,8 @@ def write_marks(
     response = client.send(
         "PATCH",
         resource.path(ref.namespace, ref.name),
-        {"metadata": patch},
+        # The API server rejects the patch if the object at that path is of another kind.
+        {"apiVersion": ref.api_version(resource.version), "kind": ref.kind, "metadata": patch},
         query={"fieldManager": marks.GUARD_MANAGER, "dryRun": dry_run and "All"},
         content=MERGE_PATCH,
         accept=_ONE,

@@ -93,11 +93,14 @@ def has_copied_record(ref: Ref, meta: Meta) -> bool:
 
 def protection(ref: Ref, meta: Meta) -> str:
     """`adopted`, `contested`, `manual`, or empty. A record that cannot be read leaves the label in force."""
-    label = meta.get(PROTECTED)
-    if label not in PROTECTIONS or (label == "adopted" and has_copied_record(ref, meta)):
+    label, record = meta.get(PROTECTED), _parse_record(meta)
+    if label not in PROTECTIONS:
         return ""
     if meta.has(RECORD) and not has_copied_record(ref, meta):
         return label
+    # A record that is wrong only in its kind must not cancel a label that the guard set.
+    if label == "adopted" and record and not record.object.endswith(f"/{ref.namespace}/{ref.name}"):
+        return ""
     # With no record to bind it, a copy is told by who set it. Manifests copy labels, and so do controllers.
     # `manual` is meant to stand in manifests, so it is a copy only on a controller's child.
     may_be_copy = label != "manual" or meta.owner_references or ref.type == ENDPOINTS
