@@ -71,9 +71,22 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id002 >-
-          (([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
-          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          ((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels ==
+          object.metadata.?labels && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields)
+          && (size(oldObject.metadata.managedFields) == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager
+          == object.metadata.managedFields[0].?manager || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields)
+          <= 2000 && oldObject.metadata.managedFields.map(e, e.?manager) == object.metadata.managedFields.map(e,
+          e.?manager))) && ((oldObject.metadata.managedFields.exists(e, (e.?manager == request.?options.?fieldManager
+          && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata' in e.fieldsV1 ? 1 : 0)))
+          && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent' in oldObject.metadata.annotations)
+          && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
+          == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
+          'crossplane:')))) && (size(oldObject.metadata.managedFields) == 1 || !(oldObject.metadata.managedFields.exists(e,
+          has(e.subresource) && e.subresource.startsWith('contributor/'))))) || !((request.?options.?fieldManager.orValue('')
+          + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+          [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l,
+          [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:'
+          + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
           ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
           == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
           ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
@@ -103,7 +116,7 @@ webhooks:
           upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
           meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
           argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
-          != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])))
+          != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))))
           && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in
           ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
           (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard']
@@ -312,9 +325,22 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: >-
-          ((([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
-          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          (((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels ==
+          object.metadata.?labels && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields)
+          && (size(oldObject.metadata.managedFields) == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager
+          == object.metadata.managedFields[0].?manager || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields)
+          <= 2000 && oldObject.metadata.managedFields.map(e, e.?manager) == object.metadata.managedFields.map(e,
+          e.?manager))) && ((oldObject.metadata.managedFields.exists(e, (e.?manager == request.?options.?fieldManager
+          && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata' in e.fieldsV1 ? 1 : 0)))
+          && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent' in oldObject.metadata.annotations)
+          && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
+          == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
+          'crossplane:')))) && (size(oldObject.metadata.managedFields) == 1 || !(oldObject.metadata.managedFields.exists(e,
+          has(e.subresource) && e.subresource.startsWith('contributor/'))))) || !((request.?options.?fieldManager.orValue('')
+          + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+          [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l,
+          [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:'
+          + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
           ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
           == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
           ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
@@ -344,7 +370,7 @@ webhooks:
           upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
           meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
           argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
-          != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])))
+          != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))))
           && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in
           ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
           (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard']
@@ -382,9 +408,23 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id004 >-
-          ([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
-          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          ((!(((has(oldObject.metadata.managedFields) && size(oldObject.metadata.managedFields) <= 1000 && (oldObject.metadata.managedFields.exists(e,
+          (e.?manager == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1)
+          > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent'
+          in oldObject.metadata.annotations) && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) ||
+          oldObject.metadata.annotations['upsert-guard.io/owner'] == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-',
+          'pulumi:').replace('\nprovider-kubernetes/', 'crossplane:')))) && (size(oldObject.metadata.managedFields)
+          == 1 || !(oldObject.metadata.managedFields.exists(e, has(e.subresource) && e.subresource.startsWith('contributor/')))))
+          && oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels)
+          || (!((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm',
+          'terr', 'kust', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('') != '' || (has(oldObject.metadata.managedFields)
+          && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields) == 1 && size(object.metadata.managedFields)
+          == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager || size(oldObject.metadata.managedFields)
+          + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e, e.?manager) ==
+          object.metadata.managedFields.map(e, e.?manager))))))) && [request.?options.?fieldManager.orValue('')].exists(m,
+          [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l,
+          [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:'
+          + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
           ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
           == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
           ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
@@ -423,7 +463,7 @@ webhooks:
           (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
           && (o == '' ? (l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
           && !(l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m))) : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue())
-          || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))) && !(has(oldObject.metadata.deletionTimestamp))
+          || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))) && !(has(oldObject.metadata.deletionTimestamp))
           && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
           'events.k8s.io/Event']))
       namespaceSelector:
@@ -656,9 +696,23 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id007 >-
-          (([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
-          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          (((!(((has(oldObject.metadata.managedFields) && size(oldObject.metadata.managedFields) <= 1000 && (oldObject.metadata.managedFields.exists(e,
+          (e.?manager == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1)
+          > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent'
+          in oldObject.metadata.annotations) && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) ||
+          oldObject.metadata.annotations['upsert-guard.io/owner'] == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-',
+          'pulumi:').replace('\nprovider-kubernetes/', 'crossplane:')))) && (size(oldObject.metadata.managedFields)
+          == 1 || !(oldObject.metadata.managedFields.exists(e, has(e.subresource) && e.subresource.startsWith('contributor/')))))
+          && oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels)
+          || (!((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm',
+          'terr', 'kust', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('') != '' || (has(oldObject.metadata.managedFields)
+          && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields) == 1 && size(object.metadata.managedFields)
+          == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager || size(oldObject.metadata.managedFields)
+          + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e, e.?manager) ==
+          object.metadata.managedFields.map(e, e.?manager))))))) && [request.?options.?fieldManager.orValue('')].exists(m,
+          [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l,
+          [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:'
+          + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
           ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
           == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
           ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
@@ -697,7 +751,7 @@ webhooks:
           (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
           && (o == '' ? (l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
           && !(l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m))) : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue())
-          || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))) && !(has(oldObject.metadata.deletionTimestamp))
+          || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))) && !(has(oldObject.metadata.deletionTimestamp))
           && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
           'events.k8s.io/Event'])) && (request.kind.group + '/' + request.kind.kind in ['/Namespace'] && ((oldObject
           == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && (oldObject
@@ -1166,9 +1220,22 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id010 >-
-          ((([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
-          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          (((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels ==
+          object.metadata.?labels && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields)
+          && (size(oldObject.metadata.managedFields) == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager
+          == object.metadata.managedFields[0].?manager || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields)
+          <= 2000 && oldObject.metadata.managedFields.map(e, e.?manager) == object.metadata.managedFields.map(e,
+          e.?manager))) && ((oldObject.metadata.managedFields.exists(e, (e.?manager == request.?options.?fieldManager
+          && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata' in e.fieldsV1 ? 1 : 0)))
+          && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent' in oldObject.metadata.annotations)
+          && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
+          == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
+          'crossplane:')))) && (size(oldObject.metadata.managedFields) == 1 || !(oldObject.metadata.managedFields.exists(e,
+          has(e.subresource) && e.subresource.startsWith('contributor/'))))) || !((request.?options.?fieldManager.orValue('')
+          + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+          [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l,
+          [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:'
+          + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
           ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
           == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
           ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
@@ -1198,7 +1265,7 @@ webhooks:
           upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
           meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
           argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
-          != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])))
+          != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]))))
           && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in
           ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
           (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard']
@@ -2779,9 +2846,23 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: >-
-          (([request.?options.?fieldManager.orValue('')].exists(m, [[oldObject.metadata.?managedFields.orValue([]),
-          object.metadata.?managedFields.orValue([])]].exists(l, [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-')
-          && size(m) > 18) ? 'pulumi:' + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
+          (((!(((has(oldObject.metadata.managedFields) && size(oldObject.metadata.managedFields) <= 1000 && (oldObject.metadata.managedFields.exists(e,
+          (e.?manager == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1)
+          > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent'
+          in oldObject.metadata.annotations) && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) ||
+          oldObject.metadata.annotations['upsert-guard.io/owner'] == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-',
+          'pulumi:').replace('\nprovider-kubernetes/', 'crossplane:')))) && (size(oldObject.metadata.managedFields)
+          == 1 || !(oldObject.metadata.managedFields.exists(e, has(e.subresource) && e.subresource.startsWith('contributor/')))))
+          && oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels)
+          || (!((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm',
+          'terr', 'kust', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('') != '' || (has(oldObject.metadata.managedFields)
+          && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields) == 1 && size(object.metadata.managedFields)
+          == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager || size(oldObject.metadata.managedFields)
+          + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e, e.?manager) ==
+          object.metadata.managedFields.map(e, e.?manager))))))) && [request.?options.?fieldManager.orValue('')].exists(m,
+          [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l,
+          [(m == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:'
+          + m.substring(18) : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm'))
           ? 'helm:' : m == 'kustomize-controller' ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii()
           == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
           ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
@@ -2820,7 +2901,7 @@ webhooks:
           (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
           && (o == '' ? (l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
           && !(l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m))) : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue())
-          || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue()))))))))) && !(has(oldObject.metadata.deletionTimestamp))
+          || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))) && !(has(oldObject.metadata.deletionTimestamp))
           && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
           'events.k8s.io/Event'])) && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject
           == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && !((oldObject

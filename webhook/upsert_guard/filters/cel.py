@@ -12,6 +12,7 @@ from upsert_guard.policy.objects import Key
 from upsert_guard.policy.patterns import Pattern
 
 OLD, NEW = "oldObject.metadata", "object.metadata"
+MANAGER = "request.?options.?fieldManager.orValue('')"
 MANAGER_OF_E = "e.?manager.orValue('')"
 MOST_ENTRIES = 1000
 # The longest mark or name that an expression takes apart.

@@ -18,8 +18,8 @@ from upsert_guard.policy.tools import Catalog, Tool
 
 BEFORE, AFTER = "l[0]", "l[1]"
 FEWER_ENTRIES = f"size({AFTER}) < size({BEFORE})"
-_OWN = f"{cel.MANAGER_OF_E} == m && !has(e.subresource)"
-HAS_ENTRY = cel.some_entry(BEFORE, _OWN)
+OWN_ENTRY = f"{cel.MANAGER_OF_E} == m && !has(e.subresource)"
+HAS_ENTRY = cel.some_entry(BEFORE, OWN_ENTRY)
 IS_NOTED_CONTRIBUTOR = cel.some_entry(BEFORE, f"e.?subresource.orValue('') == {cel.quote(marks.CONTRIBUTOR_NOTE)} + m")
 _LISTS_INTENT = cel.lists("e", marks.INTENT)
 
@@ -54,7 +54,7 @@ def already_present(tools: Catalog) -> str:
     )
     # `from` is the claimant, or for a marker tool any of its instances.
     former_owner = _record_of_owner_has("""',"from":"' + c + (c.endsWith(':') ? '' : '"')""", f'"how":"{UNCONSENTED}"')
-    in_its_own_right = all_of(_OWN, negate(any_of(_LISTS_INTENT, _is_metadata_patch(tools))))
+    in_its_own_right = all_of(OWN_ENTRY, negate(any_of(_LISTS_INTENT, _is_metadata_patch(tools))))
     welcome = cel.let(
         "n", IS_NOTED_CONTRIBUTOR, any_of(all_of("!n", any_of("o == '' || o == c", former_owner)), listed)
     )
@@ -72,7 +72,7 @@ def patches_metadata(tools: Catalog) -> str:
 
 
 def contributes(tools: Catalog) -> str:
-    return cel.some_entry(AFTER, all_of(_OWN, any_of(declares_patch(), patches_metadata(tools))))
+    return cel.some_entry(AFTER, all_of(OWN_ENTRY, any_of(declares_patch(), patches_metadata(tools))))
 
 
 def named_owner() -> str:
@@ -82,11 +82,11 @@ def named_owner() -> str:
 
 
 def gives_up_its_fields() -> str:
-    return all_of(FEWER_ENTRIES, negate(cel.some_entry(AFTER, _OWN)))
+    return all_of(FEWER_ENTRIES, negate(cel.some_entry(AFTER, OWN_ENTRY)))
 
 
 def may_move(tools: Catalog) -> str:
-    held = all_of(cel.some_entry(BEFORE, all_of(_OWN, negate(_LISTS_INTENT))), negate(IS_NOTED_CONTRIBUTOR))
+    held = all_of(cel.some_entry(BEFORE, all_of(OWN_ENTRY, negate(_LISTS_INTENT))), negate(IS_NOTED_CONTRIBUTOR))
     marked = (
         all_of(f"c == '{tool.name}:'", any_of(*(cel.present(OLD, marker.keys[0]) for marker in tool.markers)))
         for tool in tools

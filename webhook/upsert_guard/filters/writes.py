@@ -7,14 +7,13 @@ rules, they send the request.
 
 from collections.abc import Iterable
 
-from upsert_guard.filters import cel, routine
+from upsert_guard.filters import cel, routine, shortcut
 from upsert_guard.filters.cel import NEW, OLD, all_of, any_of, negate, quote
 from upsert_guard.filters.routine import AFTER, BEFORE, claimant_is
 from upsert_guard.policy import marks
 from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Key
 from upsert_guard.policy.tools import Catalog
 
-_MANAGER = "request.?options.?fieldManager.orValue('')"
 _TOO_MANY_ENTRIES = f"size({BEFORE}) + size({AFTER}) > {2 * cel.MOST_ENTRIES}"
 
 
@@ -51,12 +50,12 @@ class WriteFilter:
                 owner = f"{quote(tool.name + ':')} + {cel.capture('m', each)}" if each.wild else quote(tool.name)
                 ids.append((cel.fits("m", each), owner))
         bound = cel.let("c", cel.choose(ids, "''"), cel.let("o", cel.value(OLD, marks.OWNER), condition))
-        return cel.let("m", _MANAGER, cel.let("l", f"[{cel.entries(OLD)}, {cel.entries(NEW)}]", bound))
+        return cel.let("m", cel.MANAGER, cel.let("l", f"[{cel.entries(OLD)}, {cel.entries(NEW)}]", bound))
 
     def creates(self) -> str:
         """Creates whose owner may need recording, or that carry marks."""
         marked = (cel.present(NEW, key) for key in (marks.OWNER, marks.INTENT, marks.PROTECTED))
-        by_name = cel.let("m", _MANAGER, cel.fits_one_of_few("m", self.by_name))
+        by_name = cel.let("m", cel.MANAGER, cel.fits_one_of_few("m", self.by_name))
         return all_of("has(object.metadata)", any_of(by_name, *marked))
 
     def updates(self) -> str:
@@ -73,10 +72,11 @@ class WriteFilter:
         steady_contributor = all_of(routine.contributes(self.tools), routine.HAS_ENTRY)
         passes = any_of(routine.already_present(self.tools), steady_contributor, steady_owner)
         claim = all_of("c != ''", any_of(negate(passes), routine.FEWER_ENTRIES))
-        return any_of(
+        matters = any_of(
             self._bind(any_of(_TOO_MANY_ENTRIES, claim, _when_other_managers_change(lost))),
             _changed([*marks.RESTORED_IF_DROPPED, marks.ADOPT_FROM, marks.INTENT, *self.markers]),
         )
+        return all_of(negate(shortcut.nothing_to_judge(self.tools)), matters)
 
     def closed_updates(self) -> str:
         """Updates that may be a takeover, except where failing them could make the tool delete the object."""
@@ -97,7 +97,8 @@ class WriteFilter:
             negate(all_of("request.dryRun", claimant_is(tool for tool in self.tools if tool.warn_on_dry_run))),
             negate(routine.may_move(self.tools)),
         )
-        return self._bind(cel.choose([(_TOO_MANY_ENTRIES, "false"), ("c == ''", self._foreign_fold())], claim))
+        matters = self._bind(cel.choose([(_TOO_MANY_ENTRIES, "false"), ("c == ''", self._foreign_fold())], claim))
+        return all_of(negate(shortcut.nothing_to_hold_back(self.tools)), matters)
 
     def _foreign_fold(self) -> str:
         """A patch with no field manager that renames another's entry to Pulumi's or Crossplane's."""
