@@ -12,9 +12,9 @@ from harness.guard import Guard, answers_probe
 from harness.objects import config_map, marks
 from harness.process import eventually
 from harness.replay import Argo, Crossplane, Flux, Pulumi
+from upsert_guard.config.decode import keys_of
 from upsert_guard.config.load import parse
 from upsert_guard.config.schema import Config, ToolSettings
-from upsert_guard.config.values import fields_of
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
@@ -82,9 +82,9 @@ def test_each_way_to_install_sets_the_image(tmp_path):
 
 def test_the_reference_has_every_key_and_metric(guard):
     assert "kapp" in parse(re.search(r"```yaml\n(.*?)```", REFERENCE, re.DOTALL)[1].encode(), "", {}).tools
-    keys = [*fields_of(ToolSettings)]
-    for key, (_, kind) in fields_of(Config).items():
-        keys += [f"{key}.{inner}" for inner in fields_of(kind)] if hasattr(kind, "__dataclass_fields__") else [key]
+    keys = [*keys_of(ToolSettings)]
+    for key, kind in keys_of(Config).items():
+        keys += [f"{key}.{inner}" for inner in keys_of(kind)] or [key]
     metrics = re.findall(r"^# TYPE upsert_guard_(\w+)", guard.get("/metrics").data.decode(), re.MULTILINE)
     assert [name for name in keys + metrics if f"`{name}`" not in REFERENCE] == []
 

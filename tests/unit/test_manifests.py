@@ -2,6 +2,7 @@
 
 import os
 
+import msgspec
 import pytest
 import yaml
 
@@ -24,7 +25,7 @@ def objects(text):
     assert "caBundle" not in text
     found = {(each["kind"], each["metadata"]["name"]): each for each in yaml.load_all(text, yaml.CSafeLoader) if each}
     settings = found["ConfigMap", "upsert-guard"]["data"]
-    settings["config.yaml"] = vars(parse(settings["config.yaml"].encode(), "", {})) | {"roles": None}
+    settings["config.yaml"] = msgspec.structs.asdict(parse(settings["config.yaml"].encode(), "", {})) | {"roles": None}
     assert found["Deployment", "upsert-guard"]["spec"]["template"]["metadata"]["annotations"].pop("checksum/config")
     return {key: each for key, each in found.items() if key[0] != "Namespace"}
 

@@ -2,17 +2,19 @@
 
 import sys
 from collections import Counter
+from typing import Any
 
 import msgspec
 
 from upsert_guard.audit.scan import scan
 from upsert_guard.cluster.client import Client
-from upsert_guard.config.schema import Config
+from upsert_guard.config.load import parse
 from upsert_guard.errors import GuardError
 
 
 class Order(msgspec.Struct):
-    config: Config
+    # As in the file.
+    config: dict[str, Any]
     kubeconfig: str | None
 
 
@@ -25,7 +27,7 @@ class Summary(msgspec.Struct):
 def main() -> int:
     order = msgspec.json.decode(sys.stdin.buffer.read(), type=Order)
     try:
-        report = scan(Client(order.kubeconfig), order.config, parallel=1)
+        report = scan(Client(order.kubeconfig), parse(msgspec.json.encode(order.config), "", {}), parallel=1)
     except GuardError as error:
         print(error)
         return 2

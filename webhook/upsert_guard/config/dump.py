@@ -1,23 +1,25 @@
 """The configuration as it would be written in a file, less its defaults."""
 
-import dataclasses
 from datetime import timedelta
 from enum import Enum
 from typing import Any
 
-from upsert_guard.config.values import camel
+import msgspec
+
+from upsert_guard.config.schema import Section
 
 
-def dump(section: Any) -> dict[str, Any]:
+def dump(section: Section) -> dict[str, Any]:
     default = type(section)()
-    changed = (
-        each.name for each in dataclasses.fields(section) if getattr(section, each.name) != getattr(default, each.name)
-    )
-    return {camel(name): _plain(getattr(section, name)) for name in changed}
+    return {
+        each.encode_name: _plain(getattr(section, each.name))
+        for each in msgspec.structs.fields(section)
+        if getattr(section, each.name) != getattr(default, each.name)
+    }
 
 
 def _plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
+    if isinstance(value, Section):
         return dump(value)
     if isinstance(value, dict):
         return {name: _plain(each) or {"enabled": True} for name, each in value.items()}

@@ -1,6 +1,5 @@
 """Reads the configuration: the file, then UPSERT_GUARD_* overrides."""
 
-import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
@@ -10,8 +9,9 @@ from typing import Any
 import yaml
 
 from upsert_guard.config.compile import build_policy
+from upsert_guard.config.decode import convert, decode, keys_of
 from upsert_guard.config.schema import Config, ToolSettings
-from upsert_guard.config.values import convert, fields_of, nearest
+from upsert_guard.config.values import nearest
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.builtin import BUILTIN
 
@@ -37,11 +37,11 @@ def parse(data: bytes, source: str, environ: Mapping[str, str]) -> Config:
     try:
         if more:
             raise GuardError("there must be only one YAML document")
-        config: Config = convert(Config, given, "")
+        config = decode(given)
     except GuardError as error:
         raise GuardError(f"{source}: {error}") from None
     if _override(given, config, environ):
-        config = convert(Config, given, "")
+        config = decode(given)
     _check(config)
     return config
 
@@ -65,11 +65,11 @@ def _as_text(node: yaml.Node, path: str) -> Any:
 
 
 def _leaves(section: type, tools: Iterable[str], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for key, (_, kind) in fields_of(section).items():
+    for key, kind in keys_of(section).items():
         if key == "tools":
             for tool in tools:
                 yield from _leaves(ToolSettings, (), (key, tool))
-        elif isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        elif keys_of(kind):
             yield from _leaves(kind, (), (*path, key))
         else:
             yield (*path, key), kind

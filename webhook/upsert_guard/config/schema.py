@@ -1,68 +1,67 @@
 """Every configuration key, with its default. In the file, keys are camelCase."""
 
-from dataclasses import dataclass, field
 from datetime import timedelta
 
+import msgspec
+
+from upsert_guard.config.values import Duration, Flag, ModeName, Names, Text
 from upsert_guard.policy.marks import Mode
 
 
-@dataclass(frozen=True)
-class ToolSettings:
+class Section(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    pass
+
+
+class ToolSettings(Section, frozen=True):
     """For a built-in tool, `managers` adds patterns, and any other key that is set replaces the built-in value."""
 
-    enabled: bool = True
-    managers: tuple[str, ...] = ()
-    ignore_case: bool = False
-    instance_labels: tuple[str, ...] = ()
-    instance_annotations: tuple[str, ...] = ()
-    moves: bool | None = None
-    deletes_when_refused: bool | None = None
-    warn_on_dry_run: bool | None = None
-    advice: str | None = None
-    forget: str | None = None
+    enabled: Flag = True
+    managers: Names = ()
+    ignore_case: Flag = False
+    instance_labels: Names = ()
+    instance_annotations: Names = ()
+    moves: Flag | None = None
+    deletes_when_refused: Flag | None = None
+    warn_on_dry_run: Flag | None = None
+    advice: Text | None = None
+    forget: Text | None = None
 
 
-@dataclass(frozen=True)
-class Exempt:
-    users: tuple[str, ...] = ()
-    groups: tuple[str, ...] = ()
+class Exempt(Section, frozen=True):
+    users: Names = ()
+    groups: Names = ()
 
 
-@dataclass(frozen=True)
-class Cascade:
-    enabled: bool = True
-    ignore_groups: tuple[str, ...] = ()
+class Cascade(Section, frozen=True):
+    enabled: Flag = True
+    ignore_groups: Names = ()
 
 
-@dataclass(frozen=True)
-class Audit:
-    enabled: bool = True
-    interval: timedelta = timedelta(hours=1)
+class Audit(Section, frozen=True):
+    enabled: Flag = True
+    interval: Duration = timedelta(hours=1)
 
 
-@dataclass(frozen=True)
-class Roles:
-    list: bool = True
-    patch: bool = True
+class Roles(Section, frozen=True):
+    list: Flag = True
+    patch: Flag = True
 
 
-@dataclass(frozen=True)
-class Tls:
-    ca_lifetime: timedelta = timedelta(days=365)
-    cert_lifetime: timedelta = timedelta(hours=24)
-    check_interval: timedelta = timedelta(seconds=5)
-    ca_file: str = ""
+class Tls(Section, frozen=True):
+    ca_lifetime: Duration = timedelta(days=365)
+    cert_lifetime: Duration = timedelta(hours=24)
+    check_interval: Duration = timedelta(seconds=5)
+    ca_file: Text = ""
 
 
-@dataclass(frozen=True)
-class Config:
-    mode: Mode = Mode.ENFORCE
-    namespace: str = "upsert-guard"
-    tools: dict[str, ToolSettings] = field(default_factory=dict)
+class Config(Section, frozen=True):
+    mode: ModeName = Mode.ENFORCE
+    namespace: Text = "upsert-guard"
+    tools: dict[str, ToolSettings] = {}
     exempt: Exempt = Exempt()
     cascade: Cascade = Cascade()
     audit: Audit = Audit()
-    events: bool = True
+    events: Flag = True
     roles: Roles = Roles()
     tls: Tls = Tls()
-    shutdown_delay: timedelta = timedelta(0)
+    shutdown_delay: Duration = timedelta(0)

@@ -17,6 +17,7 @@ import msgspec
 from upsert_guard.audit.findings import Finding
 from upsert_guard.audit.job import Order, Summary
 from upsert_guard.cluster.client import ApiError, Client
+from upsert_guard.config.dump import dump
 from upsert_guard.config.schema import Config
 from upsert_guard.errors import GuardError
 from upsert_guard.names import AUDIT_LEASE, manifest
@@ -80,7 +81,7 @@ class PeriodicAudit:
         return self.client.call("POST", self._collection, lease, timeout=5)
 
     def _run(self, lease: dict[str, Any], result: _Result) -> None:
-        order: bytes | None = msgspec.json.encode(Order(self.config, self.client.kubeconfig))
+        order: bytes | None = msgspec.json.encode(Order(dump(self.config), self.client.kubeconfig))
         command, started, output = [sys.executable, "-m", "upsert_guard.audit.job"], time.time(), b""
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as self._child:
             try:

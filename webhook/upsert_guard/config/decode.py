@@ -1,0 +1,66 @@
+"""Has msgspec build the schema's types, and puts its errors in the file's own terms."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from upsert_guard.config.schema import Config, Section, ToolSettings
+from upsert_guard.config.values import nearest
+from upsert_guard.errors import GuardError
+
+_ERROR = re.compile(r"(?P<problem>.*?)( - at `\$(?P<path>[\w.]*)`)?", re.DOTALL)
+_UNKNOWN_KEY = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
+
+
+def keys_of(kind: Any) -> dict[str, Any]:
+    """A section's keys as they are written, each with its type. Any other type has none."""
+    is_section = isinstance(kind, type) and issubclass(kind, Section)
+    return {each.encode_name: each.type for each in msgspec.structs.fields(kind)} if is_section else {}
+
+
+def decode(given: object) -> Config:
+    tools = given.get("tools") if isinstance(given, dict) else None
+    if not isinstance(given, dict) or not isinstance(tools, dict):
+        config: Config = convert(Config, given, "")
+        return config
+    # One by one, because msgspec's errors do not say which key of a mapping they are about.
+    settings = {name: _tool(each, f"tools.{name}") for name, each in tools.items()}
+    return msgspec.structs.replace(decode(given | {"tools": None}), tools=settings)
+
+
+def _tool(given: object, key: str) -> Any:
+    if isinstance(given, str):
+        return ToolSettings(enabled=convert(keys_of(ToolSettings)["enabled"], given, key))
+    return convert(ToolSettings, {} if given is None else given, key)
+
+
+def convert(kind: Any, value: object, key: str) -> Any:
+    try:
+        return msgspec.convert(_without_blanks(kind, value), kind, dec_hook=lambda leaf, text: leaf.read(text))
+    except msgspec.ValidationError as error:
+        raise GuardError(_explain(str(error), kind, key)) from None
+
+
+def _without_blanks(kind: Any, value: object) -> object:
+    """A key with no value has its default."""
+    if not isinstance(value, dict) or not (keys := keys_of(kind)):
+        return value
+    return {
+        name: _without_blanks(keys.get(name), each)
+        for name, each in value.items()
+        if each is not None or name not in keys
+    }
+
+
+def _explain(error: str, kind: Any, key: str) -> str:
+    found = _ERROR.fullmatch(error)
+    problem, path = (found["problem"], (found["path"] or "").split(".")[1:]) if found else (error, [])
+    place = [key, *path] if key else path
+    if unknown := _UNKNOWN_KEY.fullmatch(problem):
+        for name in path:
+            kind = keys_of(kind)[name]
+        given, valid = (".".join([*place, name]) for name in (unknown[1], nearest(unknown[1], keys_of(kind))))
+        return f"unknown key {given!r}; the nearest valid key is {valid!r}"
+    problem = "must be a mapping of keys to values" if problem.startswith("Expected `object`") else problem
+    return f"{'.'.join(place) or 'the top level'} {problem}"
