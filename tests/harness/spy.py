@@ -11,8 +11,11 @@ from harness import pki
 
 
 @contextmanager
-def spy(plane, namespace, conditions):
-    """`conditions` maps a name to its operations and CEL. Yields the list of (name, review), in order of arrival."""
+def spy(plane, prefix, hooks):
+    """Registers the hooks, for what the tests do to ConfigMaps and Namespaces whose names begin with the prefix.
+
+    Yields the list of (hook's name, review), in order of arrival.
+    """
     seen = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -37,19 +40,22 @@ def spy(plane, namespace, conditions):
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         bundle = base64.b64encode(cert.read_bytes()).decode()
+        place = "request.?namespace.orValue('') + '/' + request.?name.orValue('')"
+        ours = f"({place}).contains('{prefix}') && !request.userInfo.username.startsWith('system:serviceaccount:')"
         webhooks = [
-            {
-                "name": f"{name}.spy.example.com",
+            {key: value for key, value in hook.items() if key != "path"}
+            | {
+                "name": f"{hook['name']}.spy",
                 "admissionReviewVersions": ["v1"],
                 "sideEffects": "None",
-                "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}/{name}", "caBundle": bundle},
-                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+                "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}/{hook['name']}", "caBundle": bundle},
                 "rules": [
-                    {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": operations}
+                    hook["rules"][0]
+                    | {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps", "namespaces"]}
                 ],
-                "matchConditions": [{"name": "filter", "expression": expression}],
+                "matchConditions": [*hook.get("matchConditions", ()), {"name": "ours", "expression": ours}],
             }
-            for name, (operations, expression) in conditions.items()
+            for hook in hooks
         ]
         # Mutating configurations run in order of name, so this one sees each request before the recorder edits it.
         configuration = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
