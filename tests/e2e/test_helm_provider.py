@@ -6,8 +6,9 @@ import pytest
 
 from harness import programs
 from harness.charts import hook, marked_for, write_chart
+from harness.guard import Guard
 from harness.helms import HelmCli, HelmProvider
-from harness.objects import ADOPTED, OWNER, PROTECTED, config_map, deployment, marks
+from harness.objects import ADOPTED, OWNER, PROTECTED, config_map, deployment, marks, three_kinds
 from harness.replay import Plain
 
 OLDER, NEWER = programs.HELM_PROVIDERS
@@ -18,35 +19,36 @@ def provider(plane, guard, ns, tmp_path):
     return HelmProvider(plane, ns, tmp_path, OLDER)
 
 
-def test_a_release_passes_between_provider_versions_and_the_cli(api, plane, guard, provider, ns, tmp_path):
-    def chart(value):
+@pytest.mark.parametrize("patch_role", [True, False])
+def test_a_release_passes_between_provider_versions_and_the_cli_and_scan_finds_nothing(spare, tmp_path, patch_role):
+    api, ns = spare.api, f"provider-{patch_role}".lower()
+    provider, marked = HelmProvider(spare, ns, tmp_path, OLDER), three_kinds(ns, "marked", "get")
+
+    def chart(value, *more):
         hooks = [hook(config_map(ns, "recreated", a=value))]
-        return write_chart(tmp_path / "chart", [config_map(ns, a=value), config_map(ns, "empty"), *hooks])
+        return write_chart(tmp_path / "chart", [*three_kinds(ns, "settings", value), deployment(ns), *hooks, *more])
 
-    provider.deploy(chart("1"))
-    provider.change_version(NEWER)
-    provider.deploy(chart("2"))
-    assert api.get(config_map(ns))["data"] == {"a": "2"}
-    for binary, revision in ((programs.helm_3(), 1), (programs.program("helm"), 2)):
-        HelmCli(plane, ns, binary).run("rollback", "web", revision)
-        assert api.get(config_map(ns))["data"] == {"a": str(revision)}
-    provider.deploy(chart("3"))
-    assert marks(api.get(config_map(ns))) == {}
-    provider.uninstall()
-    assert api.gone(config_map(ns))
-    assert {line["outcome"] for line in guard.log(namespace=ns, event="decision")} <= {"allowed"}
-
-
-def test_scan_finds_nothing_in_a_release_that_the_state_lists(plane, guard, ns, tmp_path):
-    target = f"{ns}-made"
-    provider = HelmProvider(plane, target, tmp_path, OLDER)
-    for value in "12":
-        objects = [config_map(target, a=value), deployment(target), hook(config_map(target, "hook", a=value))]
-        provider.deploy(write_chart(tmp_path / "chart", objects))
+    with Guard(spare, {"roles": {"patch": patch_role}}) as guard:
+        provider.deploy(chart("get"))
         provider.change_version(NEWER)
-    state = provider.tofu.dir / "terraform.tfstate"
-    report = json.loads(guard.cli("scan", "-n", target, "--state", state, "-o", "json", check=False).stdout)
-    assert (report["findings"], report["owners"][f"helm:{target}/web"]) == ([], 2)
+        provider.deploy(chart("list"))
+        assert api.get(config_map(ns))["data"] == {"a": "list"}
+        for binary, revision, value in ((programs.helm_3(), 1, "get"), (programs.program("helm"), 2, "list")):
+            HelmCli(spare, ns, binary).run("rollback", "web", revision)
+            assert api.get(config_map(ns))["data"] == {"a": value}
+
+        state = provider.tofu.dir / "terraform.tfstate"
+        report = json.loads(guard.cli("scan", "-n", ns, "--state", state, "-o", "json", check=False).stdout)
+        assert (report["findings"], report["owners"][f"helm:{ns}/web"]) == ([], 4)
+
+        # Helm's own way to adopt needs no `take_ownership`.
+        for obj in marked:
+            api.create(marked_for(obj, ns)).must()
+        provider.deploy(chart("watch", *three_kinds(ns, "marked", "watch")), atomic=True)
+        assert (api.get(marked[0])["data"], [marks(api.get(obj)) for obj in marked]) == ({"a": "watch"}, [{}] * 3)
+        provider.uninstall()
+        assert api.gone(config_map(ns))
+        assert {line["outcome"] for line in guard.log(event="decision")} == {"allowed"}
 
 
 @pytest.mark.parametrize("consent", [f"terraform:provider-helm_v{OLDER}", "terraform"])

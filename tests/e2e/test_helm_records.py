@@ -9,11 +9,23 @@ from harness.charts import hook, marked_for, write_chart
 from harness.docs import recipe
 from harness.guard import Guard
 from harness.helms import consent_command, helm_program
-from harness.objects import ADOPT_FROM, MODE, PROTECTED, config_map, crd, custom, deployment, having, marks, namespace
+from harness.objects import (
+    ADOPT_FROM,
+    MODE,
+    PROTECTED,
+    RBAC,
+    config_map,
+    crd,
+    custom,
+    deployment,
+    having,
+    marks,
+    namespace,
+    three_kinds,
+)
 from harness.process import eventually
 from harness.replay import Pulumi
 
-RBAC = "rbac.authorization.k8s.io"
 CLIS = ["helm-3", "helm-4"]
 # The last two run the provider under other names: one unknown, and one that reads as a Terraform workspace.
 PROGRAMS = [
@@ -25,20 +37,6 @@ PROGRAMS = [
     "embedded-in-Terraform-x",
 ]
 either_cli = pytest.mark.parametrize("program", CLIS)
-
-
-def role_and_binding(ns, name, verb):
-    head = config_map(ns, name) | {"apiVersion": f"{RBAC}/v1"}
-    reference = {"apiGroup": RBAC, "kind": "Role", "name": name}
-    return [
-        head | {"kind": "Role", "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": [verb]}]},
-        head
-        | {"kind": "RoleBinding", "roleRef": reference, "subjects": [{"apiGroup": RBAC, "kind": "User", "name": verb}]},
-    ]
-
-
-def three_kinds(ns, name, value):
-    return [config_map(ns, name, a=value), *role_and_binding(ns, name, value)]
 
 
 def everything_in(plane, ns):

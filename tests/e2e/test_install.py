@@ -99,6 +99,7 @@ def test_uninstall_keeps_marks_unless_it_purges(spare, spare_ns):
     with Guard(spare) as guard:
         api.create(having(adopted, {"note": "kept", CONTRIBUTORS: "helm"})).must()
         api.annotate(adopted, {OWNER: "pulumi"}).must()
+        api.apply(having(config_map(spare_ns, "adopted"), labels={"a": "b"}), "Terraform").must()
         Plain(api, "Terraform", "terraform").sync(own).must()
         api.label(namespace(spare_ns), {MODE: "enforce"}).must()
         guard.process.kill()

@@ -121,7 +121,7 @@ def test_a_sole_owner_is_never_refused(api, ns):
 
 @pytest.fixture(params=list(Mode))
 def watched(request, guard, ns):
-    """The webhooks of a cluster in each mode, aimed at the spy. The real guard, in `enforce`, gives objects their marks."""
+    """The webhooks of a cluster in each mode, aimed at the spy. The real guard, in `enforce`, writes the marks."""
     policy = build_policy(load(str(guard.config), {"UPSERT_GUARD_MODE": request.param}))
     hooks = {hook["name"]: hook for each in plan(policy).values() for hook in each}
     everything = {"name": "all.example.com", "rules": [{"operations": ["CREATE", "UPDATE", "DELETE"]}]}

@@ -52,7 +52,7 @@ class HelmProvider:
     def change_version(self, version):
         self.tofu.use(self._provider(version))
 
-    def deploy(self, chart, take_ownership=False, check=True):
+    def deploy(self, chart, take_ownership=False, check=True, atomic=False):
         release = {
             "name": "web",
             "namespace": self.namespace,
@@ -60,7 +60,7 @@ class HelmProvider:
             "create_namespace": True,
             "wait": False,
             "take_ownership": take_ownership,
-            "atomic": take_ownership,
+            "atomic": atomic or take_ownership,
             # The provider does not notice a change inside a local chart.
             "values": [f"run: {next(self._runs)}"],
         }

@@ -5,6 +5,7 @@ import json
 
 from harness.process import eventually
 
+RBAC = "rbac.authorization.k8s.io"
 PREFIX = "upsert-guard.io/"
 OWNER, ADOPTED, PROTECTED, MODE = (PREFIX + name for name in ("owner", "adopted", "protected", "mode"))
 ALLOW_DELETE, ADOPT_FROM = PREFIX + "allow-delete", PREFIX + "adopt-from"
@@ -92,3 +93,18 @@ def marks(live):
     values = (live["metadata"].get("annotations") or {}) | (live["metadata"].get("labels") or {})
     found = {key.removeprefix(PREFIX): value for key, value in values.items() if key.startswith(PREFIX)}
     return found | ({"adopted": json.loads(found["adopted"])} if "adopted" in found else {})
+
+
+def role_and_binding(ns, name, verb):
+    head = config_map(ns, name) | {"apiVersion": f"{RBAC}/v1"}
+    reference = {"apiGroup": RBAC, "kind": "Role", "name": name}
+    return [
+        head | {"kind": "Role", "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": [verb]}]},
+        head
+        | {"kind": "RoleBinding", "roleRef": reference, "subjects": [{"apiGroup": RBAC, "kind": "User", "name": verb}]},
+    ]
+
+
+def three_kinds(ns, name, value):
+    """RBAC keeps the guard from labelling the last two."""
+    return [config_map(ns, name, a=value), *role_and_binding(ns, name, value)]

@@ -94,6 +94,7 @@ def outcome(verdict):
             ("allowed contribution", "contributor=Terraform"),
         ),
         "Terraform's labels, naming itself": ([HELM], by("Terraform", {OWNER: "terraform"}, data=False), REFUSED),
+        "Terraform's labels, by a patch and no apply": ([HELM], edit("Terraform", {"team": "a"}, data=False), REFUSED),
         "Terraform's data": ([HELM], by("Terraform", {"team": "a"}), REFUSED),
         "Pulumi's labels": ([HELM], by(PULUMI[0], {"team": "a"}, data=False), REFUSED),
     },
@@ -163,6 +164,11 @@ def test_a_namespace_or_crd_of_somebody_elses_is_applied_by(ref, write, expected
             [HELM, PULUMI, recorded({OWNER: "pulumi:a"})],
             by(PULUMI[0], release("other")),
             OWNER_PASSES,
+        ),
+        "an installation id, turned on after consent to another": (
+            [ARGO, recorded(adopted("pulumi"))],
+            by(ARGO[0], application("apps", "eu")),
+            REFUSED,
         ),
         "a release, after consent to another": ([HELM, recorded(adopted("helm:shop/other"))], HELM, OWNER_PASSES),
         "a release, after the other has applied": (

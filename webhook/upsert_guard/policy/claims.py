@@ -27,7 +27,7 @@ def find_claim(tools: Catalog, write: Write, old: Meta) -> Claim | None:
     if instance == tool.instance_on(write.ref, old) and _is_housekeeping(tool, write, old):
         return None
     if marker and _applies(write) and not write.new.in_manifest(write.manager, marker.keys[0]):
-        instance = ""  # Somebody else's marker, inherited through the merge.
+        instance = ""  # The marker is on the object, but this manifest did not bring it.
     return Claim(tool, owner_id(tool.name, instance), write.manager)
 
 
@@ -42,7 +42,7 @@ def _folded(tool: Tool, old: Meta, new: Meta) -> bool:
 
 
 def _fold(tools: Catalog, old: Meta, new: Meta) -> Claim | None:
-    """A patch that names no tool but renames entries to one. A backup tool's entry is not one that tools fold."""
+    """A patch of managedFields that makes a tool look like the object's author. Restoring a backup is not one."""
     for entry in new.entries:
         identity = tools.identify(entry.manager)
         if identity and not identity[0].markers and not old.entries_of(entry.manager):

@@ -78,7 +78,7 @@ def _is_metadata_patch(tools: Catalog, tool: Tool, entry: Entry, meta: Meta) -> 
 
 
 def _wrote(entries: list[Entry], marker: ToolMarker) -> bool:
-    # An Apply entry that lists last-applied is kubectl's entry, folded.
+    # An Apply entry that lists last-applied was kubectl's until the tool renamed it, so kubectl set that key.
     return any(entry.lists(marker.keys[0]) and not (entry.is_apply and entry.lists(LAST_APPLIED)) for entry in entries)
 
 
@@ -113,7 +113,7 @@ def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
             contributing[entry.manager] = tool.name
             continue
         own.setdefault(tool.name, []).append(entry)
-        # A marker tool's entry alone proves nothing: a fold can make one out of anyone's.
+        # Flux and Argo CD rename others' entries to their own, so an entry without the marker proves nothing.
         if not tool.by_marker and not tool.instance_on(ref, meta):
             by_name.append(Holder(owner, entry.manager))
 

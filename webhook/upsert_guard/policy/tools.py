@@ -1,4 +1,7 @@
-"""How a tool is recognised. Tools are data: no rule names one."""
+"""How a tool is recognised, and what it puts on an object. Tools are data: no rule for claims names one.
+
+A *marker* is the tool's own labels or annotations, such as `meta.helm.sh/release-name`. The guard's are called *marks*.
+"""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -46,7 +49,7 @@ class Tool(msgspec.Struct, frozen=True):
     former_managers: tuple[Pattern, ...] = ()
     # Managers that apply the tool's own installation, for the tool to take over. Their writes are not judged.
     installers: tuple[Pattern, ...] = ()
-    # Managers whose entries the tool folds into its own before it applies.
+    # Managers whose managedFields entries the tool renames to its own before it applies, which is called a fold.
     folds: tuple[Pattern, ...] = ()
     # Other programs contain the tool, and write under their own names.
     embeddable: bool = False
@@ -54,7 +57,7 @@ class Tool(msgspec.Struct, frozen=True):
     mistaken_ids: tuple[Pattern, ...] = ()
     # What the tool's hooks carry in place of a marker.
     hook_key: Key | None = None
-    # The bare manager creates objects, and only a fold shows which instance did.
+    # All instances create under one manager name, and only the first update shows which one it was.
     narrows_by_fold: bool = False
     # Kinds that the tool applies without its marker, and never deletes.
     unmarked_kinds: tuple[tuple[str, str], ...] = ()
@@ -72,7 +75,7 @@ class Tool(msgspec.Struct, frozen=True):
     rejects_annotations: bool = False
     # An apply of labels or annotations alone is how the tool patches other owners' objects.
     patches_metadata: bool = False
-    # The instance differs on every attempt, so consent has to name the bare tool.
+    # The instance differs on every attempt, so consent can name only the tool: `pulumi`, not `pulumi:1a2b`.
     random_instance: bool = False
     advice: str = "To add fields without owning it, put the annotation upsert-guard.io/intent=patch in the manifest."
     forget: str = "remove it from the tool's state without deleting it"
