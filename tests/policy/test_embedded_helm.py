@@ -73,6 +73,11 @@ WRITES = {
         edit(NEWER, WEB),
         "allowed contribution",
     ),
+    "a wrong id as the owner before a takeover that was let through": (
+        [edit(OLDER, WEB), by("pulumi-kubernetes-a"), by("", adopted("pulumi:a", WRONG_ID, "unconsented"))],
+        edit(NEWER, WEB),
+        "allowed former-owner",
+    ),
     "a wrong id in adopt-from": (
         [*TAKEN, by("", adopted(WRONG_ID))],
         by("kustomize-controller", kustomization("apps") | {ADOPT_FROM: WRONG_ID}),

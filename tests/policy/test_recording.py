@@ -100,6 +100,12 @@ def test_an_annotation_is_set_by_hand_that_names(story, named, expected):
             [],
             f"contributor={PULUMI[0]}",
         ),
+        "takes the only tool on the object off the list": (
+            [HELM, edit("kubectl-annotate", {CONTRIBUTORS: "helm"}, data=False)],
+            edit("upsert-guard", {CONTRIBUTORS: None}),
+            [],
+            "",
+        ),
         "keeps a contributor on the list": (
             [BY_HAND, by("", {CONTRIBUTORS: "pulumi,helm"}), PULUMI],
             edit("kubectl-annotate", {CONTRIBUTORS: "pulumi"}),

@@ -26,10 +26,12 @@ def corrected_write(tools: Catalog, write: Write) -> Write:
 
 
 def _corrections(tools: Catalog, ref: Ref, meta: Meta, writer: str) -> dict[str, str]:
-    named = f"{meta.get(marks.OWNER)},{meta.get(marks.CONTRIBUTORS)}"
-    if named == "," or not (tool := tools.embeddable):
+    if not (meta.has(marks.OWNER) or meta.has(marks.CONTRIBUTORS)) or not (tool := tools.embeddable):
         return {}
-    found = {each: _meaning(tools, tool, ref, meta, each, writer) for each in set(map(str.strip, named.split(",")))}
+    named = {meta.get(marks.OWNER), *map(str.strip, meta.get(marks.CONTRIBUTORS).split(","))}
+    if (record := marks.record_of(ref, meta)) and not is_bare(record.source):
+        named.add(record.source)
+    found = {each: _meaning(tools, tool, ref, meta, each, writer) for each in named}
     return {stored: meant for stored, meant in found.items() if meant}
 
 
@@ -61,6 +63,7 @@ def _renamed(ref: Ref, meta: Meta, ids: dict[str, str]) -> Meta:
     for key in (marks.OWNER, marks.ADOPT_FROM, marks.CONTRIBUTORS):
         if meta.has(key):
             annotations[key.name] = ",".join(ids.get(each.strip(), each) for each in meta.get(key).split(","))
-    if (record := marks.record_of(ref, meta)) and record.to in ids:
-        annotations[marks.RECORD.name] = msgspec.structs.replace(record, to=ids[record.to]).encode()
+    if record := marks.record_of(ref, meta):
+        to, source = (ids.get(each, each) for each in (record.to, record.source))
+        annotations[marks.RECORD.name] = msgspec.structs.replace(record, to=to, source=source).encode()
     return msgspec.structs.replace(meta, annotations=annotations)

@@ -121,10 +121,11 @@ class Recorder:
         if all(old.get(key) == new.get(key) for key in (marks.CONTRIBUTORS, marks.INTENT)):
             return
         before, after = (who_owns(self.tools, ref, meta) for meta in (old, new))
-        for manager in sorted(
-            (before.contributors - after.contributors - {self.write.manager}) & {each.manager for each in new.entries}
-        ):
-            self.verdict.edit.contributors[manager] = True
+        writers = {each.manager for each in new.entries} - {marks.GUARD_MANAGER, *marks.HAND_EDITORS}
+        # A tool that is alone on the object is its owner, and was listed only to let another of its instances patch.
+        if len(writers) > 1:
+            former = (before.contributors - after.contributors - {self.write.manager}) & writers
+            self.verdict.edit.contributors |= dict.fromkeys(sorted(former), True)
 
     def _record_new_consent(self, old: Meta, ownership: Ownership, by_tool: bool) -> None:
         named, record = self.write.new.get(marks.OWNER), marks.record_of(self.write.ref, self.write.new)
