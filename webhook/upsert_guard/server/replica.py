@@ -8,6 +8,7 @@ from upsert_guard.config.compile import build_policy
 from upsert_guard.config.schema import Config
 from upsert_guard.filters.webhooks import LOOKUP_TIMEOUT_SECONDS, expected_fingerprint
 from upsert_guard.helm.programs import EmbeddedHelms
+from upsert_guard.helm.release import ReleaseExaminer
 from upsert_guard.policy.scope import Policy
 from upsert_guard.server import app, log
 from upsert_guard.server.background import Background
@@ -53,7 +54,7 @@ class Replica:
             RecordingHandler(writes, live, reporter, identity),
             ClaimHandler(writes, reporter),
             DeleteHandler(policy, Cascades(client, self.config.cascade.ignore_groups, seconds), reporter),
-            ReleaseHandler(policy, client, reporter, seconds),
+            ReleaseHandler(policy, ReleaseExaminer(client), reporter, seconds),
         )
 
     def __call__(self) -> None:

@@ -3,8 +3,11 @@
 from typing import Protocol
 
 from upsert_guard.admission.review import Review
+from upsert_guard.helm.record import Release
+from upsert_guard.helm.release import Examination
 from upsert_guard.policy.deletes.base import Contents
-from upsert_guard.policy.objects import Key, Meta, Ref, Write
+from upsert_guard.policy.objects import Key, Meta, Ref, User, Write
+from upsert_guard.policy.scope import Policy
 
 
 class Registry(Protocol):
@@ -15,6 +18,11 @@ class Registry(Protocol):
 class Containers(Protocol):
     def contents(self, ref: Ref, definition: bytes) -> Contents:
         """What deleting this Namespace or CRD would take with it."""
+
+
+class Examiner(Protocol):
+    def examine(self, policy: Policy, release: Release, user: User, deadline: float) -> Examination:
+        """Which of the objects that the release lists it may not have."""
 
 
 class HelmPrograms(Protocol):

@@ -6,25 +6,24 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from upsert_guard.admission.review import Review
-from upsert_guard.cluster.client import PARALLEL_REQUESTS, Client
 from upsert_guard.errors import GuardError
 from upsert_guard.helm import record
-from upsert_guard.helm.release import Examination, examine
+from upsert_guard.helm.release import Examination
 from upsert_guard.policy import marks, releases
 from upsert_guard.policy.ids import NOBODY, tool_of
 from upsert_guard.policy.objects import Write
 from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.text import first_few, plain
 from upsert_guard.policy.verdict import Decision, Outcome, Rule, Verdict
+from upsert_guard.server.handlers.lookups import Examiner
 from upsert_guard.server.report import Reporter
 
 
 class ReleaseHandler:
-    def __init__(self, policy: Policy, client: Client, reporter: Reporter, seconds: float) -> None:
-        self.policy, self.client, self.reporter = policy, client, reporter
+    def __init__(self, policy: Policy, examiner: Examiner, reporter: Reporter, seconds: float) -> None:
+        self.policy, self.examiner, self.reporter = policy, examiner, reporter
         self.seconds = seconds
         self._kept = {*marks.ALL, *policy.tools.marker_keys}
-        self._lookups = ThreadPoolExecutor(PARALLEL_REQUESTS, "release")
         # One record is unpacked at a time, which bounds the memory. More threads would not make it quicker.
         self._unpacker = ThreadPoolExecutor(1, "record")
 
@@ -36,7 +35,7 @@ class ReleaseHandler:
         release = self._read(review, write, deadline)
         if isinstance(release, str):
             return Verdict(notices=[self._unchecked(write, release)], unchecked=True)
-        found = examine(self.client, self._lookups, self.policy.embedded_in(writer), release, write.user, deadline)
+        found = self.examiner.examine(self.policy.embedded_in(writer), release, write.user, deadline)
         verdict = self._verdict(review, write, release, found)
         if found.gaps:
             verdict.notices.append(self._unchecked(write, f"it could not look up {first_few(found.gaps, 3)}"))
