@@ -85,14 +85,16 @@ webhooks:
       && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
-      e.?manager) == object.metadata.managedFields.map(e, e.?manager))) && ((oldObject.metadata.managedFields.exists(e,
-      (e.?manager == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1)
-      > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent'
-      in oldObject.metadata.annotations) && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
+      e.?manager) == object.metadata.managedFields.map(e, e.?manager))) && (((size(oldObject.metadata.managedFields)
+      == 1 ? oldObject.metadata.managedFields[0].?manager == request.?options.?fieldManager && !has(oldObject.metadata.managedFields[0].subresource)
+      : (size(oldObject.metadata.managedFields) <= 1000 && oldObject.metadata.managedFields.exists(e, (e.?manager
+      == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata'
+      in e.fieldsV1 ? 1 : 0))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/intent'].hasValue() || oldObject.metadata.managedFields.exists(e,
+      has(e.subresource) && e.subresource.startsWith('contributor/')))))) && (!has(oldObject.metadata.annotations)
+      || !('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
       == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
-      'crossplane:')))) && (size(oldObject.metadata.managedFields) == 1 || !(oldObject.metadata.managedFields.exists(e,
-      has(e.subresource) && e.subresource.startsWith('contributor/'))))) || !((request.?options.?fieldManager.orValue('')
-      + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+      'crossplane:'))) || !((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in
+      ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
       : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
@@ -234,14 +236,16 @@ webhooks:
       && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
-      e.?manager) == object.metadata.managedFields.map(e, e.?manager))) && ((oldObject.metadata.managedFields.exists(e,
-      (e.?manager == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1)
-      > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent'
-      in oldObject.metadata.annotations) && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
+      e.?manager) == object.metadata.managedFields.map(e, e.?manager))) && (((size(oldObject.metadata.managedFields)
+      == 1 ? oldObject.metadata.managedFields[0].?manager == request.?options.?fieldManager && !has(oldObject.metadata.managedFields[0].subresource)
+      : (size(oldObject.metadata.managedFields) <= 1000 && oldObject.metadata.managedFields.exists(e, (e.?manager
+      == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata'
+      in e.fieldsV1 ? 1 : 0))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/intent'].hasValue() || oldObject.metadata.managedFields.exists(e,
+      has(e.subresource) && e.subresource.startsWith('contributor/')))))) && (!has(oldObject.metadata.annotations)
+      || !('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
       == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
-      'crossplane:')))) && (size(oldObject.metadata.managedFields) == 1 || !(oldObject.metadata.managedFields.exists(e,
-      has(e.subresource) && e.subresource.startsWith('contributor/'))))) || !((request.?options.?fieldManager.orValue('')
-      + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+      'crossplane:'))) || !((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in
+      ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
       : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
@@ -380,14 +384,16 @@ webhooks:
       && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
-      e.?manager) == object.metadata.managedFields.map(e, e.?manager))) && ((oldObject.metadata.managedFields.exists(e,
-      (e.?manager == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1)
-      > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent'
-      in oldObject.metadata.annotations) && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
+      e.?manager) == object.metadata.managedFields.map(e, e.?manager))) && (((size(oldObject.metadata.managedFields)
+      == 1 ? oldObject.metadata.managedFields[0].?manager == request.?options.?fieldManager && !has(oldObject.metadata.managedFields[0].subresource)
+      : (size(oldObject.metadata.managedFields) <= 1000 && oldObject.metadata.managedFields.exists(e, (e.?manager
+      == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata'
+      in e.fieldsV1 ? 1 : 0))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/intent'].hasValue() || oldObject.metadata.managedFields.exists(e,
+      has(e.subresource) && e.subresource.startsWith('contributor/')))))) && (!has(oldObject.metadata.annotations)
+      || !('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
       == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
-      'crossplane:')))) && (size(oldObject.metadata.managedFields) == 1 || !(oldObject.metadata.managedFields.exists(e,
-      has(e.subresource) && e.subresource.startsWith('contributor/'))))) || !((request.?options.?fieldManager.orValue('')
-      + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+      'crossplane:'))) || !((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in
+      ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
       : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
@@ -526,14 +532,16 @@ webhooks:
       && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
-      e.?manager) == object.metadata.managedFields.map(e, e.?manager))) && ((oldObject.metadata.managedFields.exists(e,
-      (e.?manager == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1)
-      > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent'
-      in oldObject.metadata.annotations) && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
+      e.?manager) == object.metadata.managedFields.map(e, e.?manager))) && (((size(oldObject.metadata.managedFields)
+      == 1 ? oldObject.metadata.managedFields[0].?manager == request.?options.?fieldManager && !has(oldObject.metadata.managedFields[0].subresource)
+      : (size(oldObject.metadata.managedFields) <= 1000 && oldObject.metadata.managedFields.exists(e, (e.?manager
+      == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata'
+      in e.fieldsV1 ? 1 : 0))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/intent'].hasValue() || oldObject.metadata.managedFields.exists(e,
+      has(e.subresource) && e.subresource.startsWith('contributor/')))))) && (!has(oldObject.metadata.annotations)
+      || !('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
       == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
-      'crossplane:')))) && (size(oldObject.metadata.managedFields) == 1 || !(oldObject.metadata.managedFields.exists(e,
-      has(e.subresource) && e.subresource.startsWith('contributor/'))))) || !((request.?options.?fieldManager.orValue('')
-      + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+      'crossplane:'))) || !((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in
+      ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
       : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
@@ -663,14 +671,16 @@ webhooks:
       && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
-      e.?manager) == object.metadata.managedFields.map(e, e.?manager))) && ((oldObject.metadata.managedFields.exists(e,
-      (e.?manager == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1)
-      > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent'
-      in oldObject.metadata.annotations) && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
+      e.?manager) == object.metadata.managedFields.map(e, e.?manager))) && (((size(oldObject.metadata.managedFields)
+      == 1 ? oldObject.metadata.managedFields[0].?manager == request.?options.?fieldManager && !has(oldObject.metadata.managedFields[0].subresource)
+      : (size(oldObject.metadata.managedFields) <= 1000 && oldObject.metadata.managedFields.exists(e, (e.?manager
+      == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata'
+      in e.fieldsV1 ? 1 : 0))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/intent'].hasValue() || oldObject.metadata.managedFields.exists(e,
+      has(e.subresource) && e.subresource.startsWith('contributor/')))))) && (!has(oldObject.metadata.annotations)
+      || !('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
       == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
-      'crossplane:')))) && (size(oldObject.metadata.managedFields) == 1 || !(oldObject.metadata.managedFields.exists(e,
-      has(e.subresource) && e.subresource.startsWith('contributor/'))))) || !((request.?options.?fieldManager.orValue('')
-      + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+      'crossplane:'))) || !((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in
+      ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
       : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
@@ -751,13 +761,14 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((!(((has(oldObject.metadata.managedFields) && size(oldObject.metadata.managedFields) <= 1000 && (oldObject.metadata.managedFields.exists(e,
-      (e.?manager == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1)
-      > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent'
-      in oldObject.metadata.annotations) && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
-      == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
-      'crossplane:')))) && (size(oldObject.metadata.managedFields) == 1 || !(oldObject.metadata.managedFields.exists(e,
-      has(e.subresource) && e.subresource.startsWith('contributor/'))))) && oldObject.metadata.?annotations == object.metadata.?annotations
+      ((!(((has(oldObject.metadata.managedFields) && ((size(oldObject.metadata.managedFields) == 1 ? oldObject.metadata.managedFields[0].?manager
+      == request.?options.?fieldManager && !has(oldObject.metadata.managedFields[0].subresource) : (size(oldObject.metadata.managedFields)
+      <= 1000 && oldObject.metadata.managedFields.exists(e, (e.?manager == request.?options.?fieldManager && !has(e.subresource)
+      && has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
+      || oldObject.metadata.managedFields.exists(e, has(e.subresource) && e.subresource.startsWith('contributor/'))))))
+      && (!has(oldObject.metadata.annotations) || !('upsert-guard.io/owner' in oldObject.metadata.annotations) ||
+      oldObject.metadata.annotations['upsert-guard.io/owner'] == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-',
+      'pulumi:').replace('\nprovider-kubernetes/', 'crossplane:'))) && oldObject.metadata.?annotations == object.metadata.?annotations
       && oldObject.metadata.?labels == object.metadata.?labels) || (!((request.?options.?fieldManager.orValue('')
       + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('')
       != '' || (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
@@ -986,13 +997,14 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((!(((has(oldObject.metadata.managedFields) && size(oldObject.metadata.managedFields) <= 1000 && (oldObject.metadata.managedFields.exists(e,
-      (e.?manager == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1)
-      > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent'
-      in oldObject.metadata.annotations) && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
-      == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
-      'crossplane:')))) && (size(oldObject.metadata.managedFields) == 1 || !(oldObject.metadata.managedFields.exists(e,
-      has(e.subresource) && e.subresource.startsWith('contributor/'))))) && oldObject.metadata.?annotations == object.metadata.?annotations
+      ((!(((has(oldObject.metadata.managedFields) && ((size(oldObject.metadata.managedFields) == 1 ? oldObject.metadata.managedFields[0].?manager
+      == request.?options.?fieldManager && !has(oldObject.metadata.managedFields[0].subresource) : (size(oldObject.metadata.managedFields)
+      <= 1000 && oldObject.metadata.managedFields.exists(e, (e.?manager == request.?options.?fieldManager && !has(e.subresource)
+      && has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
+      || oldObject.metadata.managedFields.exists(e, has(e.subresource) && e.subresource.startsWith('contributor/'))))))
+      && (!has(oldObject.metadata.annotations) || !('upsert-guard.io/owner' in oldObject.metadata.annotations) ||
+      oldObject.metadata.annotations['upsert-guard.io/owner'] == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-',
+      'pulumi:').replace('\nprovider-kubernetes/', 'crossplane:'))) && oldObject.metadata.?annotations == object.metadata.?annotations
       && oldObject.metadata.?labels == object.metadata.?labels) || (!((request.?options.?fieldManager.orValue('')
       + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('')
       != '' || (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
@@ -1298,13 +1310,14 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      (((!(((has(oldObject.metadata.managedFields) && size(oldObject.metadata.managedFields) <= 1000 && (oldObject.metadata.managedFields.exists(e,
-      (e.?manager == request.?options.?fieldManager && !has(e.subresource) && has(e.fieldsV1) && size(e.fieldsV1)
-      > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && (!has(oldObject.metadata.annotations) || (!('upsert-guard.io/intent'
-      in oldObject.metadata.annotations) && (!('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
-      == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
-      'crossplane:')))) && (size(oldObject.metadata.managedFields) == 1 || !(oldObject.metadata.managedFields.exists(e,
-      has(e.subresource) && e.subresource.startsWith('contributor/'))))) && oldObject.metadata.?annotations == object.metadata.?annotations
+      (((!(((has(oldObject.metadata.managedFields) && ((size(oldObject.metadata.managedFields) == 1 ? oldObject.metadata.managedFields[0].?manager
+      == request.?options.?fieldManager && !has(oldObject.metadata.managedFields[0].subresource) : (size(oldObject.metadata.managedFields)
+      <= 1000 && oldObject.metadata.managedFields.exists(e, (e.?manager == request.?options.?fieldManager && !has(e.subresource)
+      && has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata' in e.fieldsV1 ? 1 : 0))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/intent'].hasValue()
+      || oldObject.metadata.managedFields.exists(e, has(e.subresource) && e.subresource.startsWith('contributor/'))))))
+      && (!has(oldObject.metadata.annotations) || !('upsert-guard.io/owner' in oldObject.metadata.annotations) ||
+      oldObject.metadata.annotations['upsert-guard.io/owner'] == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-',
+      'pulumi:').replace('\nprovider-kubernetes/', 'crossplane:'))) && oldObject.metadata.?annotations == object.metadata.?annotations
       && oldObject.metadata.?labels == object.metadata.?labels) || (!((request.?options.?fieldManager.orValue('')
       + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('')
       != '' || (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)

@@ -2,8 +2,9 @@ import sys
 
 from bench import cascade, latency, memory, releases, reviews, scan, start_up
 
+# `releases` makes this process large, and on Linux a later child would start with that as its peak memory.
 BENCHMARKS = {
-    each.__name__.removeprefix("bench."): each for each in (latency, reviews, memory, cascade, releases, scan, start_up)
+    each.__name__.removeprefix("bench."): each for each in (latency, reviews, memory, cascade, scan, start_up, releases)
 }
 
 

@@ -29,9 +29,8 @@ def nothing_to_judge(tools: Catalog) -> str:
 
 def nothing_to_hold_back(tools: Catalog) -> str:
     """Of other managers' writes, only a fold can be a takeover, and a fold names no manager."""
-    few_entries = f"has({_BEFORE}) && size({_BEFORE}) <= {cel.MOST_ENTRIES}"
     return any_of(
-        all_of(few_entries, _is_steady_owner(tools), _SAME_METADATA),
+        all_of(f"has({_BEFORE})", _is_steady_owner(tools), _SAME_METADATA),
         all_of(_is_no_tool(tools), any_of(f"{MANAGER} != ''", _SAME_MANAGERS)),
     )
 
@@ -49,19 +48,24 @@ def _is_steady_owner(tools: Catalog) -> str:
 
     A name-only apply changes nothing either, but its manager has no entry, so it does not pass for one.
     """
-    holds_fields = all_of(
-        "e.?manager == request.?options.?fieldManager && !has(e.subresource)",
-        "has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata' in e.fieldsV1 ? 1 : 0)",
-    )
+
+    def is_own(entry: str) -> str:
+        return f"{entry}.?manager == request.?options.?fieldManager && !has({entry}.subresource)"
+
+    holds_fields = all_of(is_own("e"), "has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata' in e.fieldsV1 ? 1 : 0)")
     is_note = f"has(e.subresource) && e.subresource.startsWith({quote(marks.CONTRIBUTOR_NOTE)})"
     # No manager has a line break in its name, so one marks the start, and spoils a name that stays as it is.
     replacements = (f".replace({quote(chr(10) + start)}, {quote(tool + ':')})" for start, tool in _id_prefixes(tools))
     own_id, owner = f"('\\n' + {MANAGER})" + "".join(replacements), quote(marks.OWNER.name)
-    no_other_owner = any_of(f"!({owner} in {_ANNOTATIONS})", f"{_ANNOTATIONS}[{owner}] == {own_id}")
-    return all_of(
+    among_others = all_of(
+        f"size({_BEFORE}) <= {cel.MOST_ENTRIES}",
         cel.some_entry(_BEFORE, holds_fields),
-        any_of(f"!has({_ANNOTATIONS})", all_of(f"!({quote(marks.INTENT.name)} in {_ANNOTATIONS})", no_other_owner)),
-        any_of(f"size({_BEFORE}) == 1", negate(cel.some_entry(_BEFORE, is_note))),
+        negate(any_of(cel.present(OLD, marks.INTENT), cel.some_entry(_BEFORE, is_note))),
+    )
+    return all_of(
+        # Alone on the object, it has no note, and cannot drop its `intent` without changing the annotations.
+        cel.choose([(f"size({_BEFORE}) == 1", is_own(f"{_BEFORE}[0]"))], among_others),
+        any_of(f"!has({_ANNOTATIONS})", f"!({owner} in {_ANNOTATIONS})", f"{_ANNOTATIONS}[{owner}] == {own_id}"),
     )
 
 
