@@ -17,7 +17,7 @@ from bench import Figure
 from harness.api import path
 from harness.control_plane import ControlPlane
 from harness.guard import Guard
-from harness.objects import MODE, config_map, deployment, having, namespace
+from harness.objects import MODE, config_map, deployment, namespace
 from harness.replay import Flux, Pulumi
 
 WRITES, WARM_UP, TARGET = 500, 50, 1.08
@@ -83,17 +83,20 @@ def measure():
     with ControlPlane(**options) as bare, ControlPlane(**options) as guarded, Guard(guarded):
         bare.api.create(namespace("bare")).must()
         for name in ("guarded", *FLOORS):
-            guarded.api.create(having(namespace(name), labels={MODE: "off"} if name in FLOORS else None)).must()
-        _add_empty_filters(guarded.api)
-        # Both servers get about as many writes, or the busier one would have the warmer caches.
+            guarded.api.create(namespace(name)).must()
+        # Both servers get as many writes, or the busier one would have the warmer caches.
         to_bare, to_guarded = _writer(bare), _writer(guarded)
-        turns = [(name, to_guarded) for name in ("guarded", *FLOORS)] + [("bare", to_bare)] * 2
+        turns = [(name, to_guarded) for name in ("guarded", *FLOORS)] + [("bare", to_bare)] * 3
         calls, serial = 0, itertools.count()
         cases = list(_cases())
-        for case, creator, manager, content, build in cases:
+        # The objects are made first, so that they have the same marks with either pair of filters.
+        for (_, creator, _, _, build), (name, write) in itertools.product(cases, dict(turns).items()):
+            write(build(name, next(serial)), creator, APPLY)
+        for name in FLOORS:
+            guarded.api.label(namespace(name), {MODE: "off"}).must()
+        _add_empty_filters(guarded.api)
+        for case, _, manager, content, build in cases:
             seconds = {name: [] for name, _ in turns}
-            for name, write in dict(turns).items():
-                write(build(name, next(serial)), creator, APPLY)
             for index in range(WARM_UP + WRITES):
                 if index == WARM_UP:
                     calls -= guarded.webhook_calls()
