@@ -1,8 +1,8 @@
+import subprocess
 import sys
 
 from bench import cascade, latency, memory, releases, reviews, scan, start_up
 
-# `releases` makes this process large, and on Linux a later child would start with that as its peak memory.
 BENCHMARKS = {
     each.__name__.removeprefix("bench."): each for each in (latency, reviews, memory, cascade, scan, start_up, releases)
 }
@@ -11,15 +11,19 @@ BENCHMARKS = {
 def main(names):
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(BENCHMARKS)}")
-    missed = 0
-    for name in names or BENCHMARKS:
-        print(f"\n{name}: {BENCHMARKS[name].__doc__.splitlines()[0]}", flush=True)
-        for figure in BENCHMARKS[name].measure():
-            verdict = {True: "met   ", False: "MISSED", None: "      "}[figure.met]
-            target = f" (target: {figure.target})" if figure.target else ""
-            print(f"  {verdict} {figure.measure}: {figure.result}{target}", flush=True)
-            missed += figure.met is False
-    return 1 if missed else 0
+    if len(names) != 1:
+        # A process for each: on Linux a child's peak memory starts at its parent's, which would count against `scan`.
+        return max(
+            abs(subprocess.run([sys.executable, "-m", "bench", each]).returncode) for each in names or BENCHMARKS
+        )
+    benchmark, missed = BENCHMARKS[names[0]], False
+    print(f"\n{names[0]}: {benchmark.__doc__.splitlines()[0]}", flush=True)
+    for figure in benchmark.measure():
+        verdict = {True: "met   ", False: "MISSED", None: "      "}[figure.met]
+        target = f" (target: {figure.target})" if figure.target else ""
+        print(f"  {verdict} {figure.measure}: {figure.result}{target}", flush=True)
+        missed |= figure.met is False
+    return int(missed)
 
 
 sys.exit(main(sys.argv[1:]))
