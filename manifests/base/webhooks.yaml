@@ -36,10 +36,11 @@ webhooks:
       'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
       daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
       endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
@@ -94,21 +95,23 @@ webhooks:
       || !('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
       == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
       'crossplane:'))) || !((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in
-      ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+      ['pulu', 'helm', 'terr', 'kust', 'flux', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
-      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
-      ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : (m == 'kustomize-controller'
+      || m == 'flux-operator') ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform'
+      ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
       (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
       in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
       && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n && (o == '' || o == c
-      || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r, (!(size(r) + size(request.name)
-      + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"' + ',"from":"' + c + (c.endsWith(':')
-      ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      || c == 'pulumi' && o.startsWith(c + ':') || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ',"from":"' + c + (c.endsWith(':') ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) +
+      size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096) && ((n ? '' : o)
+      + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
@@ -120,24 +123,26 @@ webhooks:
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
       e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource)
       && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] != j[1] && (size(j[0]
-      + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      + j[1]) > 36529 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider|argocd-application-controller)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
       upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
-      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
-      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
-      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])))) &&
-      !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name resourceset.fluxcd.controlplane.io/namespace
+      resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
+      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
+      != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+      + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
       (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
       || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
       'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
       daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
       endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
@@ -190,10 +195,11 @@ webhooks:
       'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
       daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
       endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
@@ -245,21 +251,23 @@ webhooks:
       || !('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
       == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
       'crossplane:'))) || !((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in
-      ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+      ['pulu', 'helm', 'terr', 'kust', 'flux', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
-      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
-      ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : (m == 'kustomize-controller'
+      || m == 'flux-operator') ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform'
+      ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
       (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
       in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
       && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n && (o == '' || o == c
-      || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r, (!(size(r) + size(request.name)
-      + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"' + ',"from":"' + c + (c.endsWith(':')
-      ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      || c == 'pulumi' && o.startsWith(c + ':') || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ',"from":"' + c + (c.endsWith(':') ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) +
+      size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096) && ((n ? '' : o)
+      + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
@@ -271,24 +279,26 @@ webhooks:
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
       e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource)
       && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] != j[1] && (size(j[0]
-      + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      + j[1]) > 36529 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider|argocd-application-controller)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
       upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
-      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
-      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
-      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])))) &&
-      !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name resourceset.fluxcd.controlplane.io/namespace
+      resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
+      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
+      != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+      + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
       (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
       || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
       'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
       daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
       endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
@@ -338,10 +348,11 @@ webhooks:
       'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
       daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
       endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
@@ -393,21 +404,23 @@ webhooks:
       || !('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
       == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
       'crossplane:'))) || !((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in
-      ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+      ['pulu', 'helm', 'terr', 'kust', 'flux', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
-      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
-      ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : (m == 'kustomize-controller'
+      || m == 'flux-operator') ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform'
+      ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
       (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
       in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
       && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n && (o == '' || o == c
-      || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r, (!(size(r) + size(request.name)
-      + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"' + ',"from":"' + c + (c.endsWith(':')
-      ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      || c == 'pulumi' && o.startsWith(c + ':') || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ',"from":"' + c + (c.endsWith(':') ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) +
+      size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096) && ((n ? '' : o)
+      + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
@@ -419,24 +432,26 @@ webhooks:
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
       e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource)
       && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] != j[1] && (size(j[0]
-      + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      + j[1]) > 36529 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider|argocd-application-controller)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
       upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
-      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
-      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
-      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])))) &&
-      !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name resourceset.fluxcd.controlplane.io/namespace
+      resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
+      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
+      != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+      + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
       (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
       || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
       'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
       daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
       endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
@@ -486,10 +501,11 @@ webhooks:
       'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
       daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
       endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
@@ -541,21 +557,23 @@ webhooks:
       || !('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
       == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
       'crossplane:'))) || !((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in
-      ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+      ['pulu', 'helm', 'terr', 'kust', 'flux', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
-      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
-      ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : (m == 'kustomize-controller'
+      || m == 'flux-operator') ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform'
+      ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
       (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
       in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
       && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n && (o == '' || o == c
-      || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r, (!(size(r) + size(request.name)
-      + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"' + ',"from":"' + c + (c.endsWith(':')
-      ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      || c == 'pulumi' && o.startsWith(c + ':') || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ',"from":"' + c + (c.endsWith(':') ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) +
+      size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096) && ((n ? '' : o)
+      + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
@@ -567,24 +585,26 @@ webhooks:
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
       e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource)
       && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] != j[1] && (size(j[0]
-      + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      + j[1]) > 36529 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider|argocd-application-controller)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
       upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
-      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
-      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
-      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])))) &&
-      !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name resourceset.fluxcd.controlplane.io/namespace
+      resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
+      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
+      != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+      + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
       (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
       || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
       'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
       daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
       endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))))))
   namespaceSelector:
@@ -634,10 +654,11 @@ webhooks:
       'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
       daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
       endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       ')))))) && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object
       : oldObject).?metadata.?name.orValue('') != 'upsert-guard' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
@@ -680,21 +701,23 @@ webhooks:
       || !('upsert-guard.io/owner' in oldObject.metadata.annotations) || oldObject.metadata.annotations['upsert-guard.io/owner']
       == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-', 'pulumi:').replace('\nprovider-kubernetes/',
       'crossplane:'))) || !((request.?options.?fieldManager.orValue('') + '    ').substring(0, 4).lowerAscii() in
-      ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
+      ['pulu', 'helm', 'terr', 'kust', 'flux', 'argo', 'prov'])))) && ([request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
-      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
-      ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : (m == 'kustomize-controller'
+      || m == 'flux-operator') ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform'
+      ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
       (size(l[0]) + size(l[1]) > 2000 || (c != '' && (!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource)
       && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue() || (c.split(':')[0]
       in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k, k == 'f:metadata'))))))
       && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n && (o == '' || o == c
-      || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r, (!(size(r) + size(request.name)
-      + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"' + ',"from":"' + c + (c.endsWith(':')
-      ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) + size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue(''))
-      > 4096) && ((n ? '' : o) + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
+      || c == 'pulumi' && o.startsWith(c + ':') || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
+      + ',"from":"' + c + (c.endsWith(':') ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) +
+      size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096) && ((n ? '' : o)
+      + ',' + oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')).split(',').exists(x,
       (x.trim() == c || x.trim() == c.split(':')[0] || c.endsWith(':') && x.trim().startsWith(c))))))) || (l[1].exists(e,
       (e.?manager.orValue('') == m && !has(e.subresource) && ((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       && object.metadata.?annotations[?'upsert-guard.io/intent'].orValue('') == 'patch') || ((c.split(':')[0] in
@@ -706,24 +729,26 @@ webhooks:
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) && !(l[0].exists(e,
       e.?subresource.orValue('') == 'contributor/' + m))))) || size(l[1]) < size(l[0]))) || [l.map(x, x.map(e, !has(e.subresource)
       && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] != j[1] && (size(j[0]
-      + j[1]) > 42328 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
+      + j[1]) > 36529 || [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes.*|kubectl.*|pulumi-resource-kubernetes.*|pulumi-kubernetes-.+|(?i:terraform)|(?i:terraform-.+)|provider-kubernetes/.+|before-first-apply|crossplane-kubernetes-provider|argocd-application-controller)$'))].exists(k,
       k[0] != k[1]))))))))) || ((oldObject.metadata.?annotations != object.metadata.?annotations || oldObject.metadata.?labels
       != object.metadata.?labels) && 'upsert-guard.io/owner upsert-guard.io/adopted upsert-guard.io/contributors
       upsert-guard.io/protected upsert-guard.io/adopt-from upsert-guard.io/intent meta.helm.sh/release-namespace
-      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
-      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
-      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])))) &&
-      !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name resourceset.fluxcd.controlplane.io/namespace
+      resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
+      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
+      != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+      + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
       (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
       || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
       'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
       daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller endpoint-controller
       endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
-      horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
-      persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller replicaset-controller
-      replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-      selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+      horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner
+      namespace-controller node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner
+      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
+      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
+      service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       ')))))) && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object
       : oldObject).?metadata.?name.orValue('') != 'upsert-guard' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
@@ -770,27 +795,31 @@ webhooks:
       oldObject.metadata.annotations['upsert-guard.io/owner'] == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-',
       'pulumi:').replace('\nprovider-kubernetes/', 'crossplane:'))) && oldObject.metadata.?annotations == object.metadata.?annotations
       && oldObject.metadata.?labels == object.metadata.?labels) || (!((request.?options.?fieldManager.orValue('')
-      + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('')
+      + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'flux', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('')
       != '' || (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
       e.?manager) == object.metadata.managedFields.map(e, e.?manager))))))) && [request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
-      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
-      ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-      (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && size(l[1]) <= size(l[0]) && [l.map(x, x.map(e,
+      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : (m == 'kustomize-controller'
+      || m == 'flux-operator') ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform'
+      ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && ((size(l[1]) <= size(l[0]) && [l.map(x, x.map(e,
       !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] !=
-      j[1] && (!(size(j[0] + j[1]) > 51282) && [[(o == '' ? j[0] : j[0].replace('before-first-apply', '')), j[1]].map(x,
+      j[1] && (!(size(j[0] + j[1]) > 42553) && [[(o == '' ? j[0] : j[0].replace('before-first-apply', '')), j[1]].map(x,
       x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
-      size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
-      == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-resource-kubernetes|pulumi-resource-kubernetes\\.exe|crossplane-kubernetes-provider)$'))
+      == 0)))) || (l[1].exists(e, e.?manager.orValue('') == 'argocd-application-controller') && !(l[0].exists(e,
+      [e.?manager.orValue('')].exists(x, (x == 'argocd-controller' || x == 'argocd-application-controller' || x
+      == 'velero' || x == 'velero-server')))) && !(request.kind.group in ['argoproj.io'])))) : ((!(((l[0].exists(e,
+      (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
       k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n
-      && (o == '' || o == c || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      && (o == '' || o == c || c == 'pulumi' && o.startsWith(c + ':') || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
       (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
       + ',"from":"' + c + (c.endsWith(':') ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) +
       size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096) && ((n ? '' : o)
@@ -805,14 +834,18 @@ webhooks:
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) || (size(l[1]) < size(l[0])
       && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
       != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
-      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
-      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
-      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])) ||
-      !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()
-      && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue()))) && !(c.split(':')[0] in ['helm'])
-      && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' && oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue())
-      || (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-      && (o == '' ? (l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name resourceset.fluxcd.controlplane.io/namespace
+      resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
+      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
+      != object.metadata.?labels[?k])) || !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in
+      [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue() && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())))
+      && !(c.split(':')[0] in ['helm']) && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane']))
+      && !((((c == 'flux:' && (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue() ||
+      oldObject.metadata.?labels[?'resourceset.fluxcd.controlplane.io/namespace'].hasValue() || oldObject.metadata.?labels[?'fluxcd.controlplane.io/namespace'].hasValue()))
+      || (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'argocd.argoproj.io/instance'].hasValue()
+      || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue()))) && (o == '' ? (l[0].exists(e, (e.?manager.orValue('')
+      == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
       && !(l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m))) : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue())
       || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))) && !(has(oldObject.metadata.deletionTimestamp))
       && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
@@ -868,11 +901,12 @@ webhooks:
       certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
       device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
       ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
-      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
-      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
-      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
+      node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
+      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+      service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
@@ -937,11 +971,12 @@ webhooks:
       certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
       device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
       ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
-      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
-      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
-      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
+      node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
+      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+      service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
@@ -1006,27 +1041,31 @@ webhooks:
       oldObject.metadata.annotations['upsert-guard.io/owner'] == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-',
       'pulumi:').replace('\nprovider-kubernetes/', 'crossplane:'))) && oldObject.metadata.?annotations == object.metadata.?annotations
       && oldObject.metadata.?labels == object.metadata.?labels) || (!((request.?options.?fieldManager.orValue('')
-      + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('')
+      + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'flux', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('')
       != '' || (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
       e.?manager) == object.metadata.managedFields.map(e, e.?manager))))))) && [request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
-      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
-      ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-      (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && size(l[1]) <= size(l[0]) && [l.map(x, x.map(e,
+      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : (m == 'kustomize-controller'
+      || m == 'flux-operator') ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform'
+      ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && ((size(l[1]) <= size(l[0]) && [l.map(x, x.map(e,
       !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] !=
-      j[1] && (!(size(j[0] + j[1]) > 51282) && [[(o == '' ? j[0] : j[0].replace('before-first-apply', '')), j[1]].map(x,
+      j[1] && (!(size(j[0] + j[1]) > 42553) && [[(o == '' ? j[0] : j[0].replace('before-first-apply', '')), j[1]].map(x,
       x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
-      size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
-      == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-resource-kubernetes|pulumi-resource-kubernetes\\.exe|crossplane-kubernetes-provider)$'))
+      == 0)))) || (l[1].exists(e, e.?manager.orValue('') == 'argocd-application-controller') && !(l[0].exists(e,
+      [e.?manager.orValue('')].exists(x, (x == 'argocd-controller' || x == 'argocd-application-controller' || x
+      == 'velero' || x == 'velero-server')))) && !(request.kind.group in ['argoproj.io'])))) : ((!(((l[0].exists(e,
+      (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
       k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n
-      && (o == '' || o == c || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      && (o == '' || o == c || c == 'pulumi' && o.startsWith(c + ':') || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
       (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
       + ',"from":"' + c + (c.endsWith(':') ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) +
       size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096) && ((n ? '' : o)
@@ -1041,14 +1080,18 @@ webhooks:
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) || (size(l[1]) < size(l[0])
       && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
       != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
-      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
-      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
-      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])) ||
-      !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()
-      && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue()))) && !(c.split(':')[0] in ['helm'])
-      && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' && oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue())
-      || (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-      && (o == '' ? (l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name resourceset.fluxcd.controlplane.io/namespace
+      resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
+      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
+      != object.metadata.?labels[?k])) || !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in
+      [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue() && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())))
+      && !(c.split(':')[0] in ['helm']) && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane']))
+      && !((((c == 'flux:' && (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue() ||
+      oldObject.metadata.?labels[?'resourceset.fluxcd.controlplane.io/namespace'].hasValue() || oldObject.metadata.?labels[?'fluxcd.controlplane.io/namespace'].hasValue()))
+      || (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'argocd.argoproj.io/instance'].hasValue()
+      || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue()))) && (o == '' ? (l[0].exists(e, (e.?manager.orValue('')
+      == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
       && !(l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m))) : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue())
       || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))) && !(has(oldObject.metadata.deletionTimestamp))
       && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
@@ -1101,11 +1144,12 @@ webhooks:
       certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
       device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
       ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
-      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
-      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
-      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
+      node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
+      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+      service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
@@ -1167,11 +1211,12 @@ webhooks:
       certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
       device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
       ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
-      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
-      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
-      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
+      node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
+      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+      service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
@@ -1319,27 +1364,31 @@ webhooks:
       oldObject.metadata.annotations['upsert-guard.io/owner'] == ('\n' + request.?options.?fieldManager.orValue('')).replace('\npulumi-kubernetes-',
       'pulumi:').replace('\nprovider-kubernetes/', 'crossplane:'))) && oldObject.metadata.?annotations == object.metadata.?annotations
       && oldObject.metadata.?labels == object.metadata.?labels) || (!((request.?options.?fieldManager.orValue('')
-      + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('')
+      + '    ').substring(0, 4).lowerAscii() in ['pulu', 'helm', 'terr', 'kust', 'flux', 'argo', 'prov']) && (request.?options.?fieldManager.orValue('')
       != '' || (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
       e.?manager) == object.metadata.managedFields.map(e, e.?manager))))))) && [request.?options.?fieldManager.orValue('')].exists(m,
       [[oldObject.metadata.?managedFields.orValue([]), object.metadata.?managedFields.orValue([])]].exists(l, [(m
       == 'pulumi-kubernetes' ? 'pulumi' : (m.startsWith('pulumi-kubernetes-') && size(m) > 18) ? 'pulumi:' + m.substring(18)
-      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : m == 'kustomize-controller'
-      ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform' ? 'terraform' : (m.lowerAscii().startsWith('terraform-')
-      && size(m) > 10 && !m.startsWith('terraform-provider-')) ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/')
-      && size(m) > 20) ? 'crossplane:' + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
-      (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && size(l[1]) <= size(l[0]) && [l.map(x, x.map(e,
+      : (m == 'helm' || m == 'helm-controller' || m.startsWith('terraform-provider-helm')) ? 'helm:' : (m == 'kustomize-controller'
+      || m == 'flux-operator') ? 'flux:' : m == 'argocd-controller' ? 'argocd:' : m.lowerAscii() == 'terraform'
+      ? 'terraform' : (m.lowerAscii().startsWith('terraform-') && size(m) > 10 && !m.startsWith('terraform-provider-'))
+      ? 'terraform:' + m.substring(10) : (m.startsWith('provider-kubernetes/') && size(m) > 20) ? 'crossplane:'
+      + m.substring(20) : '')].exists(c, [oldObject.metadata.?annotations[?'upsert-guard.io/owner'].orValue('')].exists(o,
+      (size(l[0]) + size(l[1]) > 2000 ? false : c == '' ? (m == '' && ((size(l[1]) <= size(l[0]) && [l.map(x, x.map(e,
       !has(e.subresource) && e.?manager.orValue('') != m, e.?manager.orValue('')).join('\n'))].exists(j, (j[0] !=
-      j[1] && (!(size(j[0] + j[1]) > 51282) && [[(o == '' ? j[0] : j[0].replace('before-first-apply', '')), j[1]].map(x,
+      j[1] && (!(size(j[0] + j[1]) > 42553) && [[(o == '' ? j[0] : j[0].replace('before-first-apply', '')), j[1]].map(x,
       x.findAll('(?m)^' + '(?:kubectl.*|pulumi-kubernetes.*|pulumi-resource-kubernetes.*|before-first-apply|crossplane-kubernetes-provider)$'))].exists(k,
       size(k[0]) > 0 && k[0] != k[1]) && [j.map(x, x.findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-kubernetes-.+|provider-kubernetes/.+)$'))].exists(k,
-      size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|crossplane-kubernetes-provider)$'))
-      == 0)))) : ((!(((l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
+      size(k[0]) <= size(k[1]) && k[0] != k[1]) && size(j[0].findAll('(?m)^' + '(?:pulumi-kubernetes|pulumi-resource-kubernetes|pulumi-resource-kubernetes\\.exe|crossplane-kubernetes-provider)$'))
+      == 0)))) || (l[1].exists(e, e.?manager.orValue('') == 'argocd-application-controller') && !(l[0].exists(e,
+      [e.?manager.orValue('')].exists(x, (x == 'argocd-controller' || x == 'argocd-application-controller' || x
+      == 'velero' || x == 'velero-server')))) && !(request.kind.group in ['argoproj.io'])))) : ((!(((l[0].exists(e,
+      (e.?manager.orValue('') == m && !has(e.subresource) && !((e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue()
       || (c.split(':')[0] in ['terraform'] && e.?operation.orValue('') == 'Apply' && e.?fieldsV1.orValue({}).all(k,
       k == 'f:metadata')))))) && [l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m)].exists(n, ((!n
-      && (o == '' || o == c || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
+      && (o == '' || o == c || c == 'pulumi' && o.startsWith(c + ':') || [oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')].exists(r,
       (!(size(r) + size(request.name) + size(o) > 4096) && r.contains('/' + request.name + '","to":"' + o + '"'
       + ',"from":"' + c + (c.endsWith(':') ? '' : '"')) && r.contains('"how":"unconsented"'))))) || (!(size(o) +
       size(oldObject.metadata.?annotations[?'upsert-guard.io/contributors'].orValue('')) > 4096) && ((n ? '' : o)
@@ -1354,14 +1403,18 @@ webhooks:
       && !(e.?manager.orValue('') in ['before-first-apply', 'velero', 'velero-server'])))))) || (size(l[1]) < size(l[0])
       && !(l[1].exists(e, e.?manager.orValue('') == m && !has(e.subresource)))))) || ((oldObject.metadata.?annotations
       != object.metadata.?annotations || oldObject.metadata.?labels != object.metadata.?labels) && 'meta.helm.sh/release-namespace
-      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name argocd.argoproj.io/tracking-id
-      argocd.argoproj.io/installation-id app.kubernetes.io/instance'.split(' ').exists(k, oldObject.metadata.?annotations[?k]
-      != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k])) ||
-      !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue()
-      && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue()))) && !(c.split(':')[0] in ['helm'])
-      && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane'])) && !((((c == 'flux:' && oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue())
-      || (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue())))
-      && (o == '' ? (l[0].exists(e, (e.?manager.orValue('') == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
+      meta.helm.sh/release-name kustomize.toolkit.fluxcd.io/namespace kustomize.toolkit.fluxcd.io/name resourceset.fluxcd.controlplane.io/namespace
+      resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
+      argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
+      oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
+      != object.metadata.?labels[?k])) || !(object.metadata.?annotations[?'upsert-guard.io/owner'].orValue('') in
+      [o, '']) || (oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue() && !(object.metadata.?labels[?'upsert-guard.io/protected'].hasValue())))
+      && !(c.split(':')[0] in ['helm']) && !((request.dryRun && c.split(':')[0] in ['pulumi', 'argocd', 'crossplane']))
+      && !((((c == 'flux:' && (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/namespace'].hasValue() ||
+      oldObject.metadata.?labels[?'resourceset.fluxcd.controlplane.io/namespace'].hasValue() || oldObject.metadata.?labels[?'fluxcd.controlplane.io/namespace'].hasValue()))
+      || (c == 'argocd:' && (oldObject.metadata.?annotations[?'argocd.argoproj.io/tracking-id'].hasValue() || oldObject.metadata.?labels[?'argocd.argoproj.io/instance'].hasValue()
+      || oldObject.metadata.?labels[?'app.kubernetes.io/instance'].hasValue()))) && (o == '' ? (l[0].exists(e, (e.?manager.orValue('')
+      == m && !has(e.subresource) && !(e.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:upsert-guard.io/intent'].hasValue())))
       && !(l[0].exists(e, e.?subresource.orValue('') == 'contributor/' + m))) : o.startsWith(c)) && (!(oldObject.metadata.?labels[?'upsert-guard.io/protected'].hasValue())
       || oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].hasValue())))))))))) && !(has(oldObject.metadata.deletionTimestamp))
       && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
@@ -1407,11 +1460,12 @@ webhooks:
       certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
       device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
       ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
-      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
-      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
-      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
+      node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
+      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+      service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
@@ -1464,11 +1518,12 @@ webhooks:
       certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
       device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
       ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-      pv-protection-controller pvc-protection-controller replicaset-controller replication-controller resource-claim-controller
-      resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller
-      service-cidrs-controller service-controller statefulset-controller token-cleaner ttl-after-finished-controller
-      ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+      kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
+      node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
+      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+      service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
+      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
       '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))

@@ -5,7 +5,18 @@ import json
 import pytest
 
 from harness.guard import Guard
-from harness.objects import ADOPT_FROM, CONTRIBUTORS, INTENT, MODE, OWNER, config_map, having, marks, namespace
+from harness.objects import (
+    ADOPT_FROM,
+    CONTRIBUTORS,
+    INTENT,
+    MODE,
+    OWNER,
+    PROTECTED,
+    config_map,
+    having,
+    marks,
+    namespace,
+)
 from harness.process import eventually
 from harness.replay import Plain, Pulumi
 
@@ -20,7 +31,7 @@ by_name = pytest.mark.parametrize(("manager", "owner"), BY_NAME)
 
 
 @by_name
-def test_an_apply_onto_someone_elses_object_is_refused_and_changes_nothing(api, foreign, attempt, manager, owner):
+def test_an_apply_onto_someone_elses_object_is_refused_and_takes_nothing(api, foreign, attempt, manager, owner):
     before = api.get(foreign)
     tool = Plain(api, manager, owner)
     plain = attempt(tool, foreign, lambda obj: tool.sync(obj, force=False))
@@ -32,12 +43,16 @@ def test_an_apply_onto_someone_elses_object_is_refused_and_changes_nothing(api, 
         assert f"{owner} would take it over" in reply.message
     assert "would lose fields: kubectl-create" in forced.message
     assert "would lose fields" not in plain.message
-    assert api.get(foreign) == before
+    if owner.startswith(("terraform", "crossplane")):  # They keep a refused object in their state.
+        assert (api.get(foreign)["data"], marks(api.get(foreign))) == (before["data"], {"protected": "contested"})
+    else:
+        assert api.get(foreign) == before
 
 
 @by_name
 def test_a_name_only_apply_onto_the_default_namespace_is_refused(api, attempt, manager, owner):
     assert attempt(Plain(api, manager, owner), namespace("default")).refused
+    api.label(namespace("default"), {PROTECTED: None}, "upsert-guard").must()
 
 
 def test_a_name_only_object_of_someone_else_is_refused(api, ns):
@@ -277,7 +292,7 @@ def test_kubectl_is_judged_once_it_is_turned_on(spare, spare_ns):
         Pulumi(spare.api, "aaaa").upsert(other).must()
         refused = spare.kubectl("apply", "--server-side", "-f", "-", stdin=json.dumps(other), check=False)
         assert "belongs to pulumi:aaaa, and kubectl would" in refused.stderr
-        assert Pulumi(spare.api, "aaaa").update(own).refused
+        assert Pulumi(spare.api, "aaaa").upsert(own).refused
 
         def apply_set(name):
             command = ["apply", "--server-side", "--prune", f"--applyset={name}", "-n", spare_ns, "-f", "-"]

@@ -21,7 +21,7 @@ def test_a_label_patch_stays_a_patch_whoever_writes_later(api, plane, foreign, n
     api.patch(foreign, {"data": None}, "kubectl-edit").must()
     assert api.apply(config_map(ns, a="2"), "Terraform").refused
     calls = plane.webhook_calls()
-    assert marks(api.apply(label, "Terraform").must()) == {}
+    assert marks(api.apply(label, "Terraform").must()) == {"protected": "contested"}
     assert plane.webhook_calls() == calls
 
 

@@ -1,5 +1,7 @@
 """Pulumi, Flux, Argo CD, Crossplane and Velero: their request sequences, replayed on the real API server."""
 
+import re
+
 import pytest
 
 from harness.objects import (
@@ -14,6 +16,7 @@ from harness.objects import (
     having,
     marks,
     namespace,
+    role_and_binding,
 )
 from harness.replay import Argo, Crossplane, Flux, Plain, Pulumi, velero_restore
 
@@ -35,7 +38,7 @@ def test_pulumi_creates_updates_and_deletes_its_own(api, ns, create, data):
         assert quiet(resource.update(config_map(ns, a=value)))
         api.patch(config_map(ns), {"data": {"a": "by hand"}}, "kubectl-edit").must()
     assert marks(api.get(config_map(ns))) == {"owner": "pulumi:aaaa"}
-    assert Pulumi(api, "bbbb").update(config_map(ns, a="3")).refused
+    assert Pulumi(api, "bbbb").upsert(config_map(ns, a="3"), force=True).refused
     assert api.delete(config_map(ns)).ok
 
 
@@ -71,13 +74,40 @@ def test_a_consented_rename_survives_the_old_resources_delete(api, plane, ns, cr
 
 
 def test_a_pulumi_import_is_refused_at_its_fold_until_there_is_consent(api, foreign):
-    before, resource = api.get(foreign), Pulumi(api, "aaaa")
+    resource = Pulumi(api, "aaaa")
     assert resource.update(foreign).refused
-    assert api.get(foreign) == before
+    assert marks(api.get(foreign)) == {"protected": "contested"}
     api.annotate(foreign, {OWNER: "pulumi"}).must()
     for _ in range(2):
         found = marks(resource.update(foreign).must())
         assert (found["owner"], found["protected"]) == ("pulumi:aaaa", "adopted")
+
+
+@pytest.mark.parametrize("claim", ["Pulumi's fold", "Pulumi's previewed apply", "Crossplane"])
+def test_a_refused_object_that_stays_in_a_state_survives_its_removal(api, plane, ns, claim):
+    obj, resource = config_map(ns, a="1"), Pulumi(api, "aaaa")
+    (api.create if claim == "Pulumi's fold" else Plain.helm(api, "web").sync)(obj).must()
+    if claim == "Pulumi's previewed apply":
+        resource.preview(obj).must()
+    refusal = Crossplane(api, "db").sync(obj) if claim == "Crossplane" else resource.update(obj)
+    assert (refusal.refused, "To back out" in refusal.message, api.delete(obj).refused) == (True, True, True)
+    plane.shell(re.search("`(upsert-guard release .*)`", refusal.message)[1])
+    assert api.delete(obj).ok
+
+
+def test_a_refused_pulumi_create_leaves_the_object_untouched(api, ns):
+    obj = config_map(ns, a="1")
+    before = Plain.helm(api, "web").sync(obj).must()
+    Pulumi(api, "aaaa").preview(obj).must()
+    assert (Pulumi(api, "bbbb").upsert(obj).refused, api.get(obj)) == (True, before)
+
+
+def test_pulumi_may_turn_server_side_apply_off_and_then_costs_no_call(api, plane, ns):
+    resource = Pulumi(api, "aaaa")
+    resource.upsert(config_map(ns, a="1")).must()
+    assert quiet(resource.update_client_side(config_map(ns, a="2")))
+    calls = plane.webhook_calls()
+    assert (quiet(resource.update_client_side(config_map(ns, a="3"))), plane.webhook_calls()) == (True, calls)
 
 
 def test_a_pulumi_replacement_is_previewed_with_a_warning_and_then_passes(api, ns):
@@ -204,12 +234,34 @@ def test_argo_cds_server_side_diff_gets_a_warning_and_its_sync_a_refusal(api, fo
 
 def test_argo_cd_may_change_how_it_applies_and_tracks(api, ns):
     obj = config_map(ns, a="1")
-    assert quiet(Argo(api, "apps", by_label=True).sync_client_side(obj))
-    assert quiet(Argo(api, "apps", by_label=True).sync_client_side(config_map(ns, a="2")))
-    for app in (Argo(api, "apps", by_label=True), Argo(api, "apps"), Argo(api, "apps", installation="eu")):
+    assert quiet(Argo(api, "apps", label=Argo.LABELS[0]).sync_client_side(obj))
+    assert quiet(Argo(api, "apps", label=Argo.LABELS[0]).sync_client_side(config_map(ns, a="2")))
+    for app in (Argo(api, "apps", label=Argo.LABELS[0]), Argo(api, "apps"), Argo(api, "apps", installation="eu")):
         assert quiet(app.diff(obj))
         assert quiet(app.sync(obj))
     assert "moves from argocd:eu/apps to argocd:us/apps" in Argo(api, "apps", installation="us").sync(obj).warnings
+
+
+@pytest.mark.parametrize("label", [None, *Argo.LABELS])
+def test_argo_cds_writes_that_name_no_manager_are_judged(api, ns, label):
+    app, flux = Argo(api, "apps", label), Flux(api, "apps")
+    for write, make in ((app.sync_client_side, lambda *args: role_and_binding(*args)[0]), (app.replace, data)):
+        for value in ("get", "list"):
+            assert quiet(write(make(ns, "own", value)))
+        theirs = make(ns, "theirs", "get")
+        before = flux.sync(theirs).must()
+        assert (write(theirs).refused, api.get(theirs)) == (True, before)
+
+
+def data(ns, name, value):
+    return config_map(ns, name, a=value)
+
+
+def test_an_operator_may_copy_its_parents_markers(api, foreign, ns):
+    parent = config_map(ns, "parent")
+    for tool in (Argo(api, "apps"), Argo(api, "apps", Argo.LABELS[1]), Flux(api, "apps")):
+        copied = {key: value for key, value in tool.marked(parent)["metadata"].items() if key != "name"}
+        assert quiet(api.patch(foreign, {"metadata": copied}, "", agent="an-operator/v1"))
 
 
 def test_a_charts_instance_label_is_not_argo_cds_marker(api, ns):

@@ -97,7 +97,7 @@ def test_each_decision_is_counted_once_logged_once_and_in_the_audit_log(api, pla
 def test_steady_applies_and_controllers_cause_no_call(api, plane, guard, ns):
     tools = [Pulumi(api, "aaaa"), Plain.helm(api, "web"), Flux(api, "a"), Argo(api, "a"), Crossplane(api, "a")]
     tools += [
-        Argo(api, "b", by_label=True),
+        Argo(api, "b", label=Argo.LABELS[0]),
         Plain(api, "Terraform", "terraform"),
         Plain(api, "deployer-a", "deployer:a"),
     ]

@@ -53,7 +53,7 @@ def test_labels_and_annotations_pass_and_claim_nothing(api, tofu, foreign, ns):
     annotations = patch("kubernetes_annotations", ns, annotations={"a": "b"}, field_manager="Terraform-notes", **common)
     tofu.apply(labels | annotations)
     assert tofu.plan_is_empty()
-    assert api.apply(foreign, "Terraform").refused
+    assert api.apply(foreign, "Terraform", dry=True).refused
     tofu.apply({})
     assert marks(api.get(foreign)) == {}
 
@@ -66,7 +66,7 @@ def test_config_map_data_passes_once_contributors_is_set(api, plane, tofu, forei
     assert tofu.plan_is_empty()
     assert api.get(foreign)["data"] == {"a": "1", "b": "2"}
     tofu.apply({})
-    assert api.get(foreign)["data"] == {"a": "1"}
+    assert (api.get(foreign)["data"], list(marks(api.get(foreign)))) == ({"a": "1"}, ["contributors"])
 
 
 @computed_or_not
@@ -76,15 +76,25 @@ def test_an_import_is_refused_then_applies_with_consent_and_cannot_be_destroyed(
     tofu.write(manifests(computed, settings=foreign))
     tofu.import_manifest("settings", foreign)
     assert "would take it over" in tofu.apply(check=False).stderr
-    tofu.shell(recipe("tools/terraform.md", "A refusal or a blocked delete", ns))
+    tofu.shell(recipe("tools/terraform.md", "A refused import", ns))
 
     tofu.shell(recipe("tools/terraform.md", "Consent", ns))
     assert tofu.plan_is_empty()
     assert marks(api.get(foreign))["protected"] == "adopted"
     assert "terraform state rm" in " ".join(tofu.run("destroy", "-auto-approve", check=False).stderr.split())
-    tofu.shell(recipe("tools/terraform.md", "A refusal or a blocked delete", ns))
+    tofu.shell(recipe("tools/terraform.md", "A blocked delete", ns))
     tofu.apply({})
     assert api.exists(foreign)
+
+
+def test_a_refused_import_survives_destroy_until_it_is_backed_out(api, tofu, foreign, ns):
+    tofu.write(manifests(settings=foreign))
+    tofu.import_manifest("settings", foreign)
+    assert "To back out of an import" in " ".join(tofu.apply(check=False).stderr.split())
+    assert (tofu.run("destroy", "-auto-approve", check=False).returncode, api.exists(foreign)) == (1, True)
+    tofu.shell(recipe("tools/terraform.md", "A refused import", ns))
+    tofu.apply({})
+    assert marks(api.get(foreign)) == {}
 
 
 def test_consent_given_after_the_import_works_too(api, guard, tofu, foreign, ns):

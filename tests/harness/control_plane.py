@@ -148,6 +148,17 @@ class ControlPlane:
         where = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token"
         return self.api.send("POST", where, {"spec": {"expirationSeconds": 7 * 86400}}).must()["status"]["token"]
 
+    def account(self, namespace, name):
+        """The kubeconfig of a ServiceAccount that may do anything, as a deployment tool's usually may."""
+        file = self.dir / f"{namespace}-{name}.kubeconfig"
+        if not file.exists():
+            self.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+            self.kubectl("create", "serviceaccount", name, "-n", namespace)
+            subject = f"--serviceaccount={namespace}:{name}"
+            self.kubectl("create", "clusterrolebinding", file.stem, "--clusterrole=cluster-admin", subject)
+            self.write_kubeconfig(file.stem, self.service_account_token(namespace, name))
+        return file
+
     @property
     def env(self):
         homes = {f"HELM_{kind}_HOME": str(self.dir / "helm") for kind in ("CACHE", "CONFIG", "DATA")}

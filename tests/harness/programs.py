@@ -21,6 +21,7 @@ BUNDLES = {
     "tofu": ("clients", CLIENTS),
     "flux": ("flux", ["flux ==2.8.8"]),
     "prometheus": ("prometheus", ["prometheus 2.*"]),
+    "go": ("go", ["go-nocgo 1.26.*"]),
     "opa": ("opa", ["opa ==1.17.0"]),
     "wrk": ("wrk", ["wrk 4.*"]),
 }
@@ -36,7 +37,7 @@ def require_supported_platform():
 
 
 @contextmanager
-def _exclusive(name):
+def exclusive(name):
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -45,7 +46,7 @@ def _exclusive(name):
 
 def _bundle(name, specs):
     require_supported_platform()
-    with _exclusive(name) as prefix:
+    with exclusive(name) as prefix:
         done = prefix / ".installed"
         if not done.exists() or done.read_text() != str(specs):
             print(f"Installing {', '.join(specs)} from conda-forge into {prefix}", file=sys.stderr)
@@ -80,7 +81,7 @@ def promtool():
     """conda-forge's Prometheus has no promtool. Debian's is unpacked, since installing it would start a service."""
     if found := shutil.which("promtool"):
         return found
-    with _exclusive("promtool") as prefix:
+    with exclusive("promtool") as prefix:
         binary = prefix / "usr/bin/promtool"
         if not binary.exists() and shutil.which("apt-get"):
             lists = prefix / "lists"

@@ -1,28 +1,44 @@
-"""Replays of the request sequences of tools that cannot be installed here, written from reading their source."""
+"""Quick replays of the tools' requests. `make conformance` compares them with the real programs that it can run."""
 
 import copy
+import json
 
 from harness.api import path
-from harness.objects import exported, having
+from harness.objects import RBAC, exported, having
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def _merged(first, second):
     return first | {key: _merged(first.get(key, {}), value) for key, value in second.items()}
 
 
-def fold(api, obj, into, chosen, manager="", agent=None):
-    """Renames the chosen managedFields entries to one Apply entry. Returns None if there is nothing to fold."""
-    entries = api.get(obj)["metadata"].get("managedFields", [])
+def _folding(live, into, chosen):
+    """The JSON patch that renames the chosen managedFields entries to one Apply entry."""
+    entries = live["metadata"].get("managedFields", [])
     folded = [each for each in entries if "subresource" not in each and chosen(each["manager"], each["operation"])]
     if not folded:
-        return None
+        return []
     own = [each for each in entries if (each["manager"], each["operation"]) == (into, "Apply")]
     target = copy.deepcopy((own or folded)[0]) | {"manager": into, "operation": "Apply"}
     for each in folded:
         target["fieldsV1"] = _merged(target["fieldsV1"], each["fieldsV1"])
     kept = [each for each in entries if each not in folded and each not in own]
-    patch = [{"op": "replace", "path": "/metadata/managedFields", "value": [*kept, target]}]
-    return api.patch(obj, patch, manager, agent=agent)
+    return [{"op": "replace", "path": "/metadata/managedFields", "value": [*kept, target]}]
+
+
+def fold(api, obj, into, chosen, manager="", agent=None):
+    """Returns None if there is nothing to fold."""
+    patch = _folding(api.get(obj), into, chosen)
+    return api.patch(obj, patch, manager, agent=agent) if patch else None
+
+
+def _last_applied(obj):
+    return obj["metadata"].get("annotations", {}).get(LAST_APPLIED)
+
+
+def _content(obj):
+    return obj | {"metadata": [obj["metadata"].get(where) for where in ("labels", "annotations")]}
 
 
 def _then(first, second):
@@ -60,8 +76,14 @@ class Pulumi:
             own = operation == "Update" and manager.startswith(("pulumi-kubernetes", "pulumi-resource-kubernetes"))
             return own or manager.startswith(("kubectl", "before-first-apply"))
 
-        folded = fold(self.api, obj, self.manager, chosen, agent="pulumi-kubernetes/v4")
+        live = self.api.get(obj)
+        # The patch is sent even if it is empty.
+        patch, is_tracked = _folding(live, self.manager, chosen), "managedFields" in live["metadata"]
+        folded = is_tracked and self.api.patch(obj, patch, "", agent="pulumi-kubernetes/v4")
         return _then(folded, lambda: self.upsert(obj, force=force))
+
+    def update_client_side(self, obj):
+        return self.api.patch(obj, obj, "pulumi-kubernetes")
 
     def relinquish(self, obj):
         return self.upsert(name_only(obj))
@@ -71,13 +93,13 @@ class Pulumi:
 
 
 class _Pruning:
+    def tracks(self, obj):
+        live, own = self.api.get(obj)["metadata"], self.marked(name_only(obj))["metadata"]
+        return all(own.get(where, {}).items() <= live.get(where, {}).items() for where in ("labels", "annotations"))
+
     def prune(self, obj):
         """Deletes the object if it still carries this instance's marker, and otherwise returns None."""
-        live, own = self.api.get(obj)["metadata"], self.marked(name_only(obj))["metadata"]
-        still_ours = all(
-            own.get(where, {}).items() <= live.get(where, {}).items() for where in ("labels", "annotations")
-        )
-        return self.api.delete(obj) if still_ours else None
+        return self.api.delete(obj) if self.tracks(obj) else None
 
 
 class Flux(_Pruning):
@@ -93,14 +115,14 @@ class Flux(_Pruning):
         return having(obj, labels=labels)
 
     def sync(self, obj, force=False, merge=False):
-        desired = self.marked(obj)
+        desired, live = self.marked(obj), self.api.exists(obj) and self.api.get(obj)
         trial = self.api.apply(desired, self.manager, force=True, dry=True)
         if not trial.ok:
             immutable = (
                 trial.status in (409, 422) or "is immutable" in trial.message or "immutable field" in trial.message
             )
-            if force and immutable:
-                self.api.delete(obj)
+            if force and immutable and live:
+                return _then(self.api.delete(obj), lambda: self.sync(obj))
             return trial
 
         def chosen(manager, operation):
@@ -109,42 +131,79 @@ class Flux(_Pruning):
                 "Update",
             )
 
-        folded = not merge and self.api.exists(obj) and fold(self.api, obj, self.manager, chosen, self.manager)
+        clean_up = _folding(live, self.manager, chosen) if live and not merge else []
+        if live and not merge and _last_applied(live):
+            clean_up.insert(0, {"op": "remove", "path": f"/metadata/annotations/{LAST_APPLIED.replace('/', '~1')}"})
+        if live and not clean_up and _content(live) == _content(trial.body):
+            return trial
+        folded = clean_up and self.api.patch(obj, clean_up, self.manager)
         return _then(folded, lambda: self.api.apply(desired, self.manager, force=True))
 
 
 class Argo(_Pruning):
     """One Application."""
 
-    manager = "argocd-controller"
+    manager, agent = "argocd-controller", "argocd-application-controller"
+    # For tracking by label: Argo CD's own default, and that of its Helm chart.
+    LABELS = ("app.kubernetes.io/instance", "argocd.argoproj.io/instance")
 
-    def __init__(self, api, app, by_label=False, installation=None):
-        self.api, self.app, self.by_label, self.installation = api, app, by_label, installation
+    def __init__(self, api, app, label=None, installation=None):
+        self.api, self.app, self.label, self.installation = api, app, label, installation
         self.id = f"argocd:{installation}/{app}" if installation else f"argocd:{app}"
 
     def marked(self, obj):
-        if self.by_label:
-            return having(obj, labels={"app.kubernetes.io/instance": self.app})
+        if self.label:
+            return having(obj, labels={self.label: self.app})
         meta, group = obj["metadata"], obj["apiVersion"].rpartition("/")[0]
         tracking = f"{self.app}:{group}/{obj['kind']}:{meta.get('namespace', '')}/{meta['name']}"
         installation = {"argocd.argoproj.io/installation-id": self.installation} if self.installation else {}
         return having(obj, {"argocd.argoproj.io/tracking-id": tracking, **installation})
 
     def diff(self, obj):
-        return self.api.apply(self.marked(obj), self.manager, force=True, dry=True)
+        return self._apply(obj, dry=True)
 
     def sync(self, obj):
-        def chosen(manager, _):
+        def by_hand(manager, _):
             return manager == "kubectl-client-side-apply"
 
-        folded = self.api.exists(obj) and fold(
-            self.api, obj, self.manager, chosen, agent="argocd-application-controller"
-        )
-        return _then(folded, lambda: self.api.apply(self.marked(obj), self.manager, force=True))
+        folded = self.api.exists(obj) and fold(self.api, obj, self.manager, by_hand, agent=self.agent)
+        return _then(folded, lambda: self._apply(obj))
+
+    def _apply(self, obj, dry=False):
+        """After a server-side apply, kubectl's library folds whoever applied client-side, and applies again."""
+
+        def apply():
+            return self.api.apply(self.marked(obj), self.manager, force=True, dry=dry)
+
+        if not (applied := apply()).ok:
+            return applied
+        entries = applied.body["metadata"].get("managedFields", ())
+        client_side = [(each["manager"], "Update") for each in entries if LAST_APPLIED in str(each["fieldsV1"])]
+        patch = _folding(applied.body, self.manager, lambda *entry: entry in client_side)
+        return apply() if patch and self.api.patch(obj, patch, self.manager, dry=dry).ok else applied
 
     def sync_client_side(self, obj):
-        write = self.api.patch if self.api.exists(obj) else lambda _, body, manager: self.api.create(body, manager)
-        return write(obj, self.marked(obj), self.manager)
+        marked = self.marked(obj)
+        if obj["apiVersion"] == f"{RBAC}/v1" and not (reconciled := self._reconcile(marked)).ok:
+            return reconciled
+        marked = having(marked, {LAST_APPLIED: json.dumps(marked)})
+        if self.api.exists(obj):
+            return self.api.patch(obj, marked, self.manager)
+        return self.api.create(marked, self.manager)
+
+    def _reconcile(self, marked):
+        """`kubectl auth reconcile` adds the manifest's rules and metadata to the live object's."""
+        if not self.api.exists(marked):
+            return self.api.create(marked, "", agent=self.agent)
+        reply, meta = self.api.send("GET", path(marked)), marked["metadata"]
+        merged = having(reply.body, meta.get("annotations"), meta.get("labels"))
+        if missing := [rule for rule in marked.get("rules", ()) if rule not in merged["rules"]]:
+            merged["rules"] += missing
+        return reply if merged == reply.body else self.api.replace(merged, "", agent=self.agent)
+
+    def replace(self, obj):
+        write = self.api.replace if self.api.exists(obj) else self.api.create
+        return write(self.marked(obj), "", agent=self.agent)
 
 
 class Crossplane:

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from harness import pki
+from harness.objects import RBAC
 
 
 @contextmanager
 def spy(plane, prefix, hooks):
-    """Registers the hooks, for what the tests do to ConfigMaps and Namespaces whose names begin with the prefix.
+    """Registers the hooks, for what the tests do to ConfigMaps, Roles and Namespaces whose names have the prefix.
 
     Yields the list of (hook's name, review), in order of arrival.
     """
@@ -41,7 +42,9 @@ def spy(plane, prefix, hooks):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         bundle = base64.b64encode(cert.read_bytes()).decode()
         place = "request.?namespace.orValue('') + '/' + request.?name.orValue('')"
-        ours = f"({place}).contains('{prefix}') && !request.userInfo.username.startsWith('system:serviceaccount:')"
+        others = "'^system:serviceaccount:(kube-system|upsert-guard):'"
+        ours = f"({place}).contains('{prefix}') && !request.userInfo.username.matches({others})"
+        kinds = {"apiGroups": ["", RBAC], "apiVersions": ["v1"], "resources": ["configmaps", "namespaces", "roles"]}
         webhooks = [
             {key: value for key, value in hook.items() if key != "path"}
             | {
@@ -49,10 +52,7 @@ def spy(plane, prefix, hooks):
                 "admissionReviewVersions": ["v1"],
                 "sideEffects": "None",
                 "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}/{hook['name']}", "caBundle": bundle},
-                "rules": [
-                    hook["rules"][0]
-                    | {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps", "namespaces"]}
-                ],
+                "rules": [hook["rules"][0] | kinds],
                 "matchConditions": [*hook.get("matchConditions", ()), {"name": "ours", "expression": ours}],
             }
             for hook in hooks

@@ -54,9 +54,10 @@ def already_present(tools: Catalog) -> str:
     )
     # `from` is the claimant, or for a marker tool any of its instances.
     former_owner = _record_of_owner_has("""',"from":"' + c + (c.endsWith(':') ? '' : '"')""", f'"how":"{UNCONSENTED}"')
+    client_side = (f"c == '{tool.name}' && o.startsWith(c + ':')" for tool in tools if tool.narrows_by_fold)
     in_its_own_right = all_of(OWN_ENTRY, negate(any_of(_LISTS_INTENT, _is_metadata_patch(tools))))
     welcome = cel.let(
-        "n", IS_NOTED_CONTRIBUTOR, any_of(all_of("!n", any_of("o == '' || o == c", former_owner)), listed)
+        "n", IS_NOTED_CONTRIBUTOR, any_of(all_of("!n", any_of("o == '' || o == c", *client_side, former_owner)), listed)
     )
     return all_of(cel.some_entry(BEFORE, in_its_own_right), welcome)
 

@@ -12,7 +12,8 @@ from upsert_guard.filters.cel import NEW, OLD, all_of, any_of, negate, quote
 from upsert_guard.filters.routine import AFTER, BEFORE, claimant_is
 from upsert_guard.policy import marks
 from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Key
-from upsert_guard.policy.tools import Catalog
+from upsert_guard.policy.patterns import patterns
+from upsert_guard.policy.tools import Catalog, Tool
 
 _TOO_MANY_ENTRIES = f"size({BEFORE}) + size({AFTER}) > {2 * cel.MOST_ENTRIES}"
 
@@ -32,11 +33,22 @@ def _changed(keys: Iterable[Key]) -> str:
     return f"(({differs.format(OLD, NEW, '')}) && {names}.split(' ').exists(k, {differs.format(OLD, NEW, '[?k]')}))"
 
 
+def _first_unnamed_write(tool: Tool) -> str:
+    """The tool's own program comes to an object that the tool has not written, so this is no move or restore."""
+    earlier = (*tool.managers, *tool.other_names, *patterns(*marks.BACKUP_MANAGERS))
+    return all_of(
+        cel.some_entry(AFTER, cel.fits_one_of_few(cel.MANAGER_OF_E, tool.other_names)),
+        negate(cel.some_entry(BEFORE, cel.let("x", cel.MANAGER_OF_E, cel.fits_one_of_few("x", earlier)))),
+        negate(f"request.kind.group in {cel.listing(tool.own_groups)}"),
+    )
+
+
 class WriteFilter:
     def __init__(self, tools: Catalog) -> None:
         self.tools = tools
         self.by_name = [pattern for tool in tools if not tool.by_marker for pattern in tool.managers]
         self.folders = [tool for tool in tools if tool.folds and not tool.markers]
+        self.unnamed = [tool for tool in tools if tool.by_marker and tool.other_names]
         self.markers = [key for tool in tools for marker in tool.markers for key in (*marker.keys, marker.scope) if key]
 
     def _bind(self, condition: str) -> str:
@@ -60,7 +72,11 @@ class WriteFilter:
 
     def updates(self) -> str:
         """Every update that the policy could refuse, warn of or record."""
-        telling = [*self.by_name, *(pattern for tool in self.folders for pattern in tool.folds)]
+        telling = [
+            *self.by_name,
+            *(pattern for tool in self.folders for pattern in tool.folds),
+            *(pattern for tool in self.unnamed for pattern in tool.other_names),
+        ]
         lost = any_of(
             cel.too_long_to_match("j[0] + j[1]", telling),
             cel.let("k", f"j.map(x, {cel.matching_lines('x', telling)})", "k[0] != k[1]"),
@@ -97,14 +113,15 @@ class WriteFilter:
             negate(all_of("request.dryRun", claimant_is(tool for tool in self.tools if tool.warn_on_dry_run))),
             negate(routine.may_move(self.tools)),
         )
-        matters = self._bind(cel.choose([(_TOO_MANY_ENTRIES, "false"), ("c == ''", self._foreign_fold())], claim))
+        unnamed = all_of("m == ''", any_of(self._foreign_fold(), *map(_first_unnamed_write, self.unnamed)))
+        matters = self._bind(cel.choose([(_TOO_MANY_ENTRIES, "false"), ("c == ''", unnamed)], claim))
         return all_of(negate(shortcut.nothing_to_hold_back(self.tools)), matters)
 
     def _foreign_fold(self) -> str:
         """A patch with no field manager that renames another's entry to Pulumi's or Crossplane's."""
         managers = [pattern for tool in self.folders for pattern in tool.managers]
         folds = [pattern for tool in self.folders for pattern in tool.folds]
-        own = [each for tool in self.folders for each in (*tool.managers, *tool.former_managers) if not each.wild]
+        own = [each for tool in self.folders for each in (*tool.managers, *tool.other_names) if not each.wild]
         # With an owner on record, the entry of a first apply is the tool's own past, and the apply is still judged.
         before = f"(o == '' ? j[0] : j[0].replace({quote(BEFORE_FIRST_APPLY)}, ''))"
         sources = f"[{before}, j[1]].map(x, {cel.matching_lines('x', folds)})"
@@ -115,4 +132,4 @@ class WriteFilter:
             cel.let("k", targets, "size(k[0]) <= size(k[1]) && k[0] != k[1]"),
             f"size({cel.matching_lines('j[0]', own)}) == 0",
         )
-        return all_of("m == ''", f"size({AFTER}) <= size({BEFORE})", _when_other_managers_change(renamed))
+        return all_of(f"size({AFTER}) <= size({BEFORE})", _when_other_managers_change(renamed))

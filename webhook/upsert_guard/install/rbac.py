@@ -65,7 +65,10 @@ _NO_LIST = (
     "(with cascade.enabled: false it passes, protected objects and all)"
 )
 LIST = Role(f"{NAME}-list", False, (Grant("*", ("*",), ("list",), _NO_LIST),))
-_NO_PATCH = "past the release record, a Helm takeover cannot be refused safely, and is admitted as adopted"
+_NO_PATCH = (
+    "a refused import is not protected, and past the release record, "
+    "a Helm takeover cannot be refused safely, and is admitted as adopted"
+)
 PATCH = Role(f"{NAME}-patch", False, (Grant("*", ("*",), ("patch",), _NO_PATCH),))
 
 

@@ -12,6 +12,7 @@ _CROSSPLANE_CLIENT_SIDE = patterns("crossplane-kubernetes-provider")
 PULUMI = Tool(
     "pulumi",
     patterns("pulumi-kubernetes", "pulumi-kubernetes-*"),
+    other_names=patterns("pulumi-resource-kubernetes", "pulumi-resource-kubernetes.exe"),
     folds=patterns(
         "kubectl",
         "kubectl*",
@@ -29,6 +30,7 @@ PULUMI = Tool(
         "deleteBeforeReplace. To change a few fields, use a Patch resource with the annotation "
         "upsert-guard.io/intent=patch."
     ),
+    back_out="To back out of an import, run `pulumi state delete` before you take it out of the program.",
     forget="run `pulumi state delete`, or set retainOnDelete",
 )
 HELM = Tool(
@@ -51,15 +53,15 @@ HELM = Tool(
 )
 FLUX = Tool(
     "flux",
-    patterns("kustomize-controller"),
-    markers=(
-        ToolMarker(
-            (Key("labels", "kustomize.toolkit.fluxcd.io/namespace"), Key("labels", "kustomize.toolkit.fluxcd.io/name"))
-        ),
+    patterns("kustomize-controller", "flux-operator"),
+    # A Kustomization, and the Flux Operator's ResourceSet and FluxInstance.
+    markers=tuple(
+        ToolMarker((Key("labels", f"{group}/namespace"), Key("labels", f"{group}/name")))
+        for group in ("kustomize.toolkit.fluxcd.io", "resourceset.fluxcd.controlplane.io", "fluxcd.controlplane.io")
     ),
-    folds=patterns("kubectl", "kubectl*", BEFORE_FIRST_APPLY, "kustomize-controller"),
+    folds=patterns("kubectl", "kubectl*", BEFORE_FIRST_APPLY, "kustomize-controller", "helm", "flux"),
     installers=patterns("flux"),
-    own_groups=("kustomize.toolkit.fluxcd.io",),
+    own_groups=("kustomize.toolkit.fluxcd.io", "fluxcd.controlplane.io"),
     moves=True,
     advice="Remove it from the Kustomization, or mark a partial manifest with upsert-guard.io/intent=patch. " + _IN_GIT,
     forget="annotate it with kustomize.toolkit.fluxcd.io/prune=disabled",
@@ -69,9 +71,13 @@ ARGOCD = Tool(
     "argocd",
     patterns("argocd-controller"),
     markers=(
-        ToolMarker((Key("annotations", "argocd.argoproj.io/tracking-id"),), until=":", scope=_INSTALLATION),
+        ToolMarker((Key("annotations", "argocd.argoproj.io/tracking-id"),), ":", _INSTALLATION, names_object=True),
+        # Argo CD's Helm chart tracks by this label, and Argo CD's own default is the next.
+        ToolMarker((Key("labels", "argocd.argoproj.io/instance"),), scope=_INSTALLATION),
         ToolMarker((Key("labels", "app.kubernetes.io/instance"),), scope=_INSTALLATION, shared=True),
     ),
+    other_names=patterns("argocd-application-controller"),
+    libraries=patterns("kubectl"),
     folds=patterns("kubectl-client-side-apply", "argocd-controller"),
     unmarked_kinds=(NAMESPACE, CRD),
     never_marks=(CRD,),
@@ -91,17 +97,19 @@ TERRAFORM = Tool(
     patches_metadata=True,
     advice=(
         "For a patch resource such as kubernetes_config_map_v1_data, annotate the live object with "
-        "upsert-guard.io/contributors={claimant}. To undo an import, run `terraform state rm`."
+        "upsert-guard.io/contributors={claimant}."
     ),
+    back_out="To back out of an import, run `terraform state rm` before you take its block out.",
     forget="run `terraform state rm`, or use a removed block with destroy = false",
 )
 CROSSPLANE = Tool(
     "crossplane",
     patterns("provider-kubernetes/*"),
-    former_managers=_CROSSPLANE_CLIENT_SIDE,
+    other_names=_CROSSPLANE_CLIENT_SIDE,
     folds=_CROSSPLANE_CLIENT_SIDE,
     warn_on_dry_run=True,
     advice="To only read it, set the Object's managementPolicies to Observe. " + _IN_GIT,
+    back_out="To back out, take Delete out of its managementPolicies before you delete the Object.",
     forget="take Delete out of the Object's managementPolicies, or set deletionPolicy: Orphan",
 )
 KUBECTL = Tool(
@@ -109,7 +117,7 @@ KUBECTL = Tool(
     patterns("kubectl"),
     markers=(ToolMarker((Key("labels", "applyset.kubernetes.io/part-of"),)),),
     marker_optional=True,
-    former_managers=patterns("kubectl-client-side-apply"),
+    other_names=patterns("kubectl-client-side-apply"),
     advice="To change a few fields, use kubectl patch or kubectl edit. " + _IN_GIT,
     forget="leave it in place, and remove its label applyset.kubernetes.io/part-of if it has one",
 )

@@ -7,6 +7,7 @@ from upsert_guard.policy.objects import Meta, Write
 from upsert_guard.policy.ownership import LAST_APPLIED
 from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.tools import Catalog, Tool
+from upsert_guard.policy.unnamed import find_sender
 
 
 class Claim(msgspec.Struct):
@@ -19,7 +20,7 @@ class Claim(msgspec.Struct):
 def find_claim(tools: Catalog, write: Write, old: Meta) -> Claim | None:
     identity = tools.identify(write.manager)
     if identity is None:
-        return _fold(tools, old, write.new)
+        return _fold(tools, old, write.new) or _unnamed(tools, write, old)
     tool, claimant = identity
     if not tool.markers:
         return Claim(tool, claimant, write.manager)
@@ -29,6 +30,13 @@ def find_claim(tools: Catalog, write: Write, old: Meta) -> Claim | None:
     if marker and _applies(write) and not write.new.in_manifest(write.manager, marker.keys[0]):
         instance = ""  # The marker is on the object, but this manifest did not bring it.
     return Claim(tool, owner_id(tool.name, instance), write.manager)
+
+
+def _unnamed(tools: Catalog, write: Write, old: Meta) -> Claim | None:
+    if write.manager or not (sender := find_sender(tools, write, old)):
+        return None
+    tool, program = sender
+    return Claim(tool, owner_id(tool.name, tool.instance_on(write.ref, write.new)), program)
 
 
 def _applies(write: Write) -> bool:

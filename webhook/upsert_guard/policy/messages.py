@@ -7,7 +7,7 @@ from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Key, Meta, Ref, Write
 from upsert_guard.policy.text import first_few, plain, shell_word, target
-from upsert_guard.policy.tools import Catalog
+from upsert_guard.policy.tools import Catalog, Tool
 from upsert_guard.policy.verdict import Reason
 
 DRY_RUN = "This dry run passes, since a preview looks the same; a real takeover will be refused."
@@ -29,6 +29,12 @@ def let_through(mode: Mode) -> str:
     return f"It was let through in {mode} mode, and is now protected from deletion."
 
 
+def as_forecast(message: str) -> str:
+    """For `check` and `explain`, which write nothing."""
+    passed = message.replace(" was let through", " would be let through")
+    return passed.replace(" is now protected", " would be protected")
+
+
 def _losers(old: Meta, new: Meta, manager: str) -> list[str]:
     """Managers whose fields the write takes. An unforced apply takes none."""
     after = {(entry.manager, entry.operation): entry.fields for entry in new.entries}
@@ -48,6 +54,10 @@ def takeover(write: Write, old: Meta, claim: Claim, owner: str, consequence: str
         else "",
         consequence,
         claim.tool.advice.replace("{claimant}", claimant).replace("{owner}", plain(owner)),
+        claim.tool.back_out,
+        f"Then lift the protection with `upsert-guard release {target(ref)}`."
+        if claim.tool.back_out and consequence == CONTESTED
+        else "",
         f"To adopt it on purpose, set {marks.OWNER.name} on the live object: "
         f"upsert-guard adopt {target(ref)} --owner {consent}",
     )
@@ -87,20 +97,22 @@ def _override(ref: Ref) -> str:
 
 def protected(tools: Catalog, ref: Ref, meta: Meta, owner: str) -> str:
     label, record, tool = meta.get(marks.PROTECTED), marks.record_of(ref, meta), tools.of(owner)
+    deleters = [tool] if tool else []
     if label == "manual":
         why = f"it was protected by hand (owner: {plain(owner)})"
     elif label == "contested":
         why = f"it is contested: it belongs to {plain(owner)}, and another owner has claimed it"
         if not record or record.how not in (Reason.MOVE, FIGHT):
-            # The tool that was refused is the one whose clean-up is likely deleting it now.
-            tool = next((each for each in tools if each.deletes_when_refused), tool)
+            # The tool that was refused is likely the one deleting it now, and nothing says which that was.
+            deleters = [each for each in tools if each.deletes_when_refused or each.back_out]
     else:
         why = f"{plain(owner)} adopted it" + (f" from {plain(record.source)} at {plain(record.at)}" if record else "")
-    how = f" ({tool.name}: {tool.forget})" if tool else ""
-    return (
-        f"{plain(str(ref))} is protected from deletion: {why}. "
-        f"To stop managing it, make the tool forget it{how}. {_override(ref)}"
-    )
+    return f"{plain(str(ref))} is protected from deletion: {why}. {_forget(deleters)} {_override(ref)}"
+
+
+def _forget(tools: list[Tool]) -> str:
+    how = "; ".join(f"{tool.name}: {tool.forget}" for tool in tools)
+    return f"To stop managing it, make the tool forget it{how and f' ({how})'}."
 
 
 def holds_protected(ref: Ref, held: list[Ref]) -> str:

@@ -165,6 +165,8 @@ class Write(msgspec.Struct):
     dry_run: bool = False
     # The write is only announced, as in a Helm release record, so a refusal leaves the tool nothing to clean up.
     announced: bool = False
+    # The same manager has tried this object in a dry run.
+    previewed: bool = False
 
 
 class Delete(msgspec.Struct):

@@ -92,13 +92,22 @@ def _embedded_author(tools: Catalog, entry: Entry, meta: Meta) -> tuple[Tool, st
     return (tool, tool.name) if any(key and meta.has(key) and entry.lists(key) for key in keys) else None
 
 
+def author_of(tools: Catalog, entry: Entry, meta: Meta) -> tuple[Tool, str] | None:
+    """The tool behind an entry, and its owner id as far as the entry tells it."""
+    known = tools.author(entry.manager)
+    if known and (known[0].by_marker or tools.identify(entry.manager)):
+        return known
+    # The Helm inside Pulumi's provider writes under one of Pulumi's other names.
+    return _embedded_author(tools, entry, meta) or known
+
+
 def who_owns(tools: Catalog, ref: Ref, meta: Meta) -> Ownership:
     own: dict[str, list[Entry]] = {}
     contributing: dict[str, str] = {}
     by_name: list[Holder] = []
     noted = marks.noted_contributors(meta)
     for entry in sorted(meta.entries, key=lambda entry: entry.when):
-        if not (author := tools.author(entry.manager) or _embedded_author(tools, entry, meta)):
+        if not (author := author_of(tools, entry, meta)):
             continue
         tool, owner = author
         patches = (

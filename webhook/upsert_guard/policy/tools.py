@@ -26,6 +26,15 @@ class ToolMarker(msgspec.Struct, frozen=True):
     scope: Key | None = None
     # Others set this key too, so it is evidence only where the tool itself wrote it.
     shared: bool = False
+    # The text after `until` is `group/kind:namespace/name` of the object that the tool marked.
+    names_object: bool = False
+
+    def names(self, ref: Ref, meta: Meta) -> bool:
+        """Whether the marker shows that it was meant for this object, and is no copy."""
+        kind, _, place = meta.get(self.keys[0]).partition(self.until or ":")[2].partition(":")
+        namespace, _, name = place.partition("/")
+        is_here = name == ref.name and ref.namespace in ("", namespace)
+        return self.names_object and kind == f"{ref.group}/{ref.kind}" and is_here
 
     def read(self, meta: Meta) -> str:
         parts = []
@@ -45,8 +54,10 @@ class Tool(msgspec.Struct, frozen=True):
     managers: tuple[Pattern, ...]
     markers: tuple[ToolMarker, ...] = ()
     marker_optional: bool = False
-    # Managers of the tool's client-side past: evidence of ownership, but their writes are not judged.
-    former_managers: tuple[Pattern, ...] = ()
+    # Other names that the tool has in managedFields: from its client-side past, or for writes that name no manager.
+    other_names: tuple[Pattern, ...] = ()
+    # Programs whose code the tool contains. Their writes that name no manager cannot be told from the tool's.
+    libraries: tuple[Pattern, ...] = ()
     # Managers that apply the tool's own installation, for the tool to take over. Their writes are not judged.
     installers: tuple[Pattern, ...] = ()
     # Managers whose managedFields entries the tool renames to its own before it applies, which is called a fold.
@@ -78,6 +89,8 @@ class Tool(msgspec.Struct, frozen=True):
     # The instance differs on every attempt, so consent can name only the tool: `pulumi`, not `pulumi:1a2b`.
     random_instance: bool = False
     advice: str = "To add fields without owning it, put the annotation upsert-guard.io/intent=patch in the manifest."
+    # Set if a refused object can stay in the tool's state, so that giving up on it deletes it: how to avoid that.
+    back_out: str = ""
     forget: str = "remove it from the tool's state without deleting it"
 
     @property
@@ -165,9 +178,9 @@ class Catalog:
         return None
 
     def _author(self, manager: str) -> tuple[Tool, str] | None:
-        """As `identify`, for an entry in managedFields, where a tool's former managers count too."""
-        former = ((tool, tool.name) for tool in self if matches(tool.former_managers, manager))
-        return self.identify(manager) or next(former, None)
+        """As `identify`, for an entry in managedFields, where a tool's other names count too."""
+        others = ((tool, tool.name) for tool in self if matches(tool.other_names, manager))
+        return self.identify(manager) or next(others, None)
 
     def require(self, owner: str) -> Tool:
         """The tool of an owner id that a user has typed."""

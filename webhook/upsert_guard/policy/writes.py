@@ -1,11 +1,14 @@
 """The verdict on a create or an update: find the claim, ask the rules, and give the mode's answer."""
 
+import msgspec
+
 from upsert_guard.policy import marks, messages, rules
 from upsert_guard.policy.claims import find_claim
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.mistaken_ids import corrected_write
 from upsert_guard.policy.objects import Write
 from upsert_guard.policy.ownership import who_owns
+from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.recording import Recorder
 from upsert_guard.policy.rules.base import Facts, InstalledAt, Ruling
 from upsert_guard.policy.safe_marks import keep_safe_marks
@@ -29,6 +32,8 @@ def judge_write(policy: Policy, write: Write, mode: Mode, now: str, installed_at
     else:
         ownership = who_owns(policy.tools, write.ref, old)
         if claim := find_claim(policy.tools, write, old):
+            if not write.manager and not claim.is_fold:
+                write = msgspec.structs.replace(write, manager=claim.manager)
             verdict = _judge_claim(policy, Facts(policy.tools, write, old, ownership, claim, installed_at), mode, now)
         else:
             verdict = Recorder(policy.tools, write, Verdict(), now).after_edit(old, ownership)
@@ -63,16 +68,34 @@ def _judge_takeover(policy: Policy, facts: Facts, ruling: Ruling, mode: Mode, no
         return admit(answer(BREACH[mode], ruling.reason, messages.let_through(mode)))
     if write.dry_run and tool.warn_on_dry_run:
         return answer(Outcome.WARNED, "dry-run", messages.DRY_RUN)
-    if not tool.deletes_when_refused or write.dry_run or write.announced or marks.blocks_delete(write.ref, facts.old):
-        return answer(Outcome.DENIED, ruling.reason)
+    is_safe = write.dry_run or write.announced or marks.blocks_delete(write.ref, facts.old)
+    if is_safe or not (tool.deletes_when_refused or _stays_in_state(facts)):
+        was_labelled = marks.protection(write.ref, facts.old) == "contested" and not facts.ownership.record
+        return answer(Outcome.DENIED, ruling.reason, messages.CONTESTED if was_labelled and tool.back_out else "")
 
-    # Helm will delete what it is refused, so a refusal is safe only once the object is protected.
-    admitted = admit(answer(Outcome.WARNED, "unprotectable", messages.UNPROTECTABLE))
+    # Helm deletes what it is refused at once, so it is let through unless the object can be protected first.
+    # The others delete it only if the user gives up carelessly, so they are refused either way.
+    unprotected = (
+        admit(answer(Outcome.WARNED, "unprotectable", messages.UNPROTECTABLE))
+        if tool.deletes_when_refused
+        else answer(Outcome.DENIED, ruling.reason)
+    )
     if marks.delete_allowed(facts.old):
-        return admitted
+        return unprotected
     refusal = answer(Outcome.DENIED, ruling.reason, messages.CONTESTED)
-    refusal.unless_contested = admitted
+    refusal.unless_contested = unprotected
     return refusal
+
+
+def _stays_in_state(facts: Facts) -> bool:
+    """Whether the tool will go on listing the object as its own after the refusal."""
+    claim, write = facts.claim, facts.write
+    if not claim.tool.back_out or not claim.tool.random_instance:
+        return bool(claim.tool.back_out)
+    # Pulumi forgets a refused create, which is an apply. An update folds first, if there is anything to fold.
+    if claim.is_fold or any(not entry.is_apply for entry in write.new.entries_of(claim.manager)):
+        return True
+    return write.previewed and not any(matches(claim.tool.folds, entry.manager) for entry in facts.old.entries)
 
 
 def _verdict(facts: Facts, outcome: Outcome, reason: str, message: str = "") -> Verdict:

@@ -20,6 +20,7 @@ from upsert_guard.policy.builtin import HELM
 from upsert_guard.policy.deletes import judge_delete
 from upsert_guard.policy.deletes.base import Contents
 from upsert_guard.policy.ids import tool_of
+from upsert_guard.policy.messages import as_forecast
 from upsert_guard.policy.objects import CRD, Delete, Meta, Ref
 from upsert_guard.policy.releases import OPERATIONS
 from upsert_guard.policy.text import without_immutable
@@ -40,7 +41,7 @@ class Answer(msgspec.Struct):
         decision = verdict.decision
         if not decision:
             return cls(Outcome.ALLOWED, "not-guarded")
-        return cls(decision.outcome, decision.reason, without_immutable(decision.message))
+        return cls(decision.outcome, decision.reason, without_immutable(as_forecast(decision.message)))
 
 
 class Result(msgspec.Struct):

@@ -18,6 +18,7 @@ from upsert_guard.policy.text import plain
 from upsert_guard.policy.verdict import Outcome, Verdict
 from upsert_guard.policy.writes import judge_write
 from upsert_guard.server.handlers.lookups import Contester, HelmPrograms, MarkWriter, Registry
+from upsert_guard.server.previews import Previews
 from upsert_guard.server.report import Reporter
 
 # The answer waits for these requests, so together they stay well inside the webhook's time-out.
@@ -37,12 +38,15 @@ class WriteJudge:
 
     def __init__(self, policy: Policy, registry: Registry, helm: HelmPrograms, contester: Contester) -> None:
         self.policy, self.registry, self.helm, self.contester = policy, registry, helm, contester
+        self._previews = Previews()
 
     def judge(self, review: Review, write: Write, mode: Mode) -> Judged:
         policy, old, started = self.policy, write.old, time.monotonic()
         if self.helm.is_at_work(write, started + _LOOKUP_SECONDS):
             policy = policy.embedded_in(write.manager)
+        write.previewed = self._previews.has_seen(write)
         verdict = judge_write(policy, write, mode, timestamp(), self.registry.installed_at)
+        self._previews.note(write, verdict)
         judged = Judged(verdict, policy, started + _ALL_SECONDS)
         if old and verdict.unless_contested:
             if self.contester.contest(review, write, old, judged.deadline):

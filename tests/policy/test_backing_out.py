@@ -1,0 +1,58 @@
+"""docs/decisions.md, "A refused import": some tools would delete the object when the user gives up."""
+
+import msgspec
+
+from harness.stories import ALLOW_DELETE, NOW, PROTECTED, X, by, edit, gone, judge, made, policy, release, table
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import User, Write
+from upsert_guard.policy.writes import judge_write
+
+BY_HAND, HELM, PULUMI = edit("kubectl-create"), by("helm", release("web")), by("pulumi-kubernetes-a")
+FOLD = {"also": [gone(BY_HAND[0]), PULUMI]}
+RELEASE = "`upsert-guard release configmap/x -n shop`"
+
+
+@table(
+    ("write", "options", "protects", "advice"),
+    {
+        "Terraform": (by("Terraform"), {}, True, "terraform state rm"),
+        "Terraform's plan": (by("Terraform"), {"dry_run": True}, False, "terraform state rm"),
+        "Crossplane": (by("provider-kubernetes/a"), {}, True, "before you delete the Object"),
+        "Pulumi's fold": (edit("", data=False), FOLD, True, "pulumi state delete"),
+        "Pulumi's PUT of a CRD": (edit(PULUMI[0]), {}, True, "pulumi state delete"),
+        "Pulumi's client-side update": (edit("pulumi-kubernetes"), {}, True, "pulumi state delete"),
+        "Pulumi's create": (PULUMI, {}, False, "pulumi state delete"),
+        "Flux, which lists only what it applied": (by("kustomize-controller"), {}, False, "Remove it from"),
+    },
+)
+def test_the_refusal_of(write, options, protects, advice):
+    verdict = judge([BY_HAND], write, **options)
+    message, otherwise = verdict.decision.message, verdict.unless_contested
+    assert (verdict.denied, bool(otherwise), RELEASE in message, advice in message) == (True, protects, protects, True)
+    if otherwise:  # It is refused even if it cannot be labelled, and does not claim to be protected then.
+        text = otherwise.decision.message
+        assert (otherwise.denied, advice in text, "protect" in text) == (True, True, False)
+
+
+@table(
+    ("story", "protects"),
+    {"Helm's": ([HELM], True), "one that an update would have folded first": ([BY_HAND], False)},
+)
+def test_pulumis_apply_under_a_name_that_it_previewed_with_is_an_update_of(story, protects):
+    write = Write(X, User("ci"), PULUMI[0], made(*story), made(*story, PULUMI))
+    for previewed in (False, True):
+        verdict = judge_write(policy(), msgspec.structs.replace(write, previewed=previewed), Mode.ENFORCE, NOW, str)
+        assert (verdict.denied, bool(verdict.unless_contested)) == (True, protects and previewed)
+
+
+@table(
+    ("manager", "keys", "says_release"),
+    {
+        "by an earlier refusal": ("upsert-guard", {PROTECTED: "contested"}, True),
+        "by hand": ("kubectl-label", {PROTECTED: "manual"}, False),
+        "never, since it may be deleted": ("kubectl-annotate", {ALLOW_DELETE: "yes"}, False),
+    },
+)
+def test_an_object_is_not_labelled_again_if_it_is_protected(manager, keys, says_release):
+    verdict = judge([BY_HAND, edit(manager, keys, data=False)], by("Terraform"))
+    assert (verdict.denied, verdict.unless_contested, RELEASE in verdict.decision.message) == (True, None, says_release)
