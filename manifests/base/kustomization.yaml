@@ -9,3 +9,10 @@ resources:
   - webhooks.yaml
 components:
   - ../../certs/self-managed
+# `kubectl delete -k` keeps this order, and the Namespace cannot go before the webhooks have.
+sortOptions:
+  order: legacy
+  legacySortOptions:
+    orderFirst:
+      [ValidatingWebhookConfiguration, MutatingWebhookConfiguration, ClusterRole, ClusterRoleBinding, Namespace,
+       ServiceAccount, Role, RoleBinding, ConfigMap, Service]

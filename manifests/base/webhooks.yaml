@@ -82,7 +82,7 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels
+      (((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels
       && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
@@ -131,7 +131,9 @@ webhooks:
       resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
       argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
       oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-      != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+      != object.metadata.?labels[?k])))) || (has(object.metadata.ownerReferences) && object.metadata.?ownerReferences
+      != oldObject.metadata.?ownerReferences && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      in ['adopted', 'contested', 'manual'])) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
       + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
       (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
       || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
@@ -238,7 +240,7 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels
+      (((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels
       && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
@@ -287,7 +289,9 @@ webhooks:
       resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
       argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
       oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-      != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+      != object.metadata.?labels[?k])))) || (has(object.metadata.ownerReferences) && object.metadata.?ownerReferences
+      != oldObject.metadata.?ownerReferences && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      in ['adopted', 'contested', 'manual'])) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
       + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
       (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
       || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
@@ -391,7 +395,7 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels
+      (((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels
       && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
@@ -440,7 +444,9 @@ webhooks:
       resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
       argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
       oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-      != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+      != object.metadata.?labels[?k])))) || (has(object.metadata.ownerReferences) && object.metadata.?ownerReferences
+      != oldObject.metadata.?ownerReferences && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      in ['adopted', 'contested', 'manual'])) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
       + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
       (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
       || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
@@ -544,7 +550,7 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels
+      (((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels
       && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
@@ -593,7 +599,9 @@ webhooks:
       resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
       argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
       oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-      != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+      != object.metadata.?labels[?k])))) || (has(object.metadata.ownerReferences) && object.metadata.?ownerReferences
+      != oldObject.metadata.?ownerReferences && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      in ['adopted', 'contested', 'manual'])) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
       + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
       (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
       || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
@@ -688,7 +696,7 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      (((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels
+      ((((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels == object.metadata.?labels
       && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields) && (size(oldObject.metadata.managedFields)
       == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager == object.metadata.managedFields[0].?manager
       || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields) <= 2000 && oldObject.metadata.managedFields.map(e,
@@ -737,7 +745,9 @@ webhooks:
       resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
       argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
       oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-      != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+      != object.metadata.?labels[?k])))) || (has(object.metadata.ownerReferences) && object.metadata.?ownerReferences
+      != oldObject.metadata.?ownerReferences && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      in ['adopted', 'contested', 'manual'])) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
       + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']) && !([request.userInfo.?username.orValue('')].exists(u,
       (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:upsert-guard:upsert-guard']
       || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in
@@ -873,6 +883,82 @@ webhooks:
       namespace: upsert-guard
       path: /validate
       port: 443
+- name: references-closed.upsert-guard.io
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Fail
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+  - apiGroups:
+    - '*'
+    apiVersions:
+    - '*'
+    resources:
+    - '*'
+    operations:
+    - UPDATE
+    scope: Namespaced
+  matchConditions:
+  - name: needs-the-guard
+    expression: >-
+      (((has(object.metadata.ownerReferences) && size(oldObject.metadata.?ownerReferences.orValue([])) + size(object.metadata.ownerReferences)
+      <= 200 && object.metadata.ownerReferences.exists(r, !oldObject.metadata.?ownerReferences.orValue([]).exists(p,
+      p.?uid == r.?uid))) && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !((((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted'
+      && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,') && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      + size(oldObject.metadata.?name.orValue('')) > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName)
+      && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+      + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('') == '' &&
+      (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+      && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+      'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))
+      && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || object.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+      != '' || request.dryRun || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+      && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+      cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+      endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller replication-controller
+      resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller
+      service-account-controller service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector
+      storage-version-migrator-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' ')))))) && !(has(oldObject.metadata.deletionTimestamp))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
+  namespaceSelector:
+    matchExpressions:
+    - key: upsert-guard.io/mode
+      operator: NotIn
+      values:
+      - 'off'
+      - audit
+      - warn
+      - enforce
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - upsert-guard
+      - kube-node-lease
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+  objectSelector:
+    matchExpressions:
+    - key: upsert-guard.io/protected
+      operator: Exists
+  clientConfig:
+    service:
+      name: upsert-guard
+      namespace: upsert-guard
+      path: /validate
+      port: 443
 - name: deletes-closed.upsert-guard.io
   admissionReviewVersions:
   - v1
@@ -892,22 +978,8 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
-      'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
-      'events.k8s.io/Event'])) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-      != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
-      in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
-      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
-      node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      (oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !((request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
       > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
@@ -919,6 +991,20 @@ webhooks:
       e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
       'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
       && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+      && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
+      || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+      && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+      cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+      endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller replication-controller
+      resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller
+      service-account-controller service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector
+      storage-version-migrator-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' '))))) && !(request.kind.group + '/' + request.kind.kind
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -962,22 +1048,8 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
-      'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
-      'events.k8s.io/Event'])) && !(!((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-      != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
-      in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
-      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
-      node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      (oldObject != null && ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !((request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
       > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
@@ -988,7 +1060,22 @@ webhooks:
       e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
       e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
       'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
-      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+      ? (oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
+      || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+      && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+      cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+      endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller replication-controller
+      resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller
+      service-account-controller service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector
+      storage-version-migrator-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' ')))) : oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      in ['adopted', 'contested', 'manual']) && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node',
+      'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -1007,6 +1094,53 @@ webhooks:
     matchExpressions:
     - key: upsert-guard.io/protected
       operator: Exists
+  clientConfig:
+    service:
+      name: upsert-guard
+      namespace: upsert-guard
+      path: /validate
+      port: 443
+- name: foreign.upsert-guard.io
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+  - apiGroups:
+    - '*'
+    apiVersions:
+    - '*'
+    resources:
+    - '*'
+    operations:
+    - DELETE
+    scope: Namespaced
+  matchConditions:
+  - name: needs-the-guard
+    expression: >-
+      (((size([request.userInfo.?username.orValue('')]) * 200 + size([request.userInfo.?username.orValue('')].join(''))
+      > 666666 || [request.userInfo.?username.orValue('')].exists(t, ((size(t) > 38 && t.substring(0, 22) + t.substring(size(t)
+      - 16) in {'system:serviceaccount::helm-controller': 1}) || (size(t) > 43 && t.substring(0, 22) + t.substring(size(t)
+      - 21) in {'system:serviceaccount::kustomize-controller': 1}) || (size(t) > 52 && t.substring(0, 22) + t.substring(size(t)
+      - 30) in {'system:serviceaccount::argocd-application-controller': 1})))) && !(has(oldObject.metadata.deletionTimestamp)))
+      && oldObject != null && !(oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual']) && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+      'events.k8s.io/Event']))
+  namespaceSelector:
+    matchExpressions:
+    - key: upsert-guard.io/mode
+      operator: NotIn
+      values:
+      - 'off'
+      - audit
+      - warn
+      - enforce
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - upsert-guard
+      - kube-node-lease
   clientConfig:
     service:
       name: upsert-guard
@@ -1116,6 +1250,79 @@ webhooks:
       namespace: upsert-guard
       path: /validate/enforce
       port: 443
+- name: references-enforce-closed.upsert-guard.io
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Fail
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+  - apiGroups:
+    - '*'
+    apiVersions:
+    - '*'
+    resources:
+    - '*'
+    operations:
+    - UPDATE
+    scope: Namespaced
+  matchConditions:
+  - name: needs-the-guard
+    expression: >-
+      (((has(object.metadata.ownerReferences) && size(oldObject.metadata.?ownerReferences.orValue([])) + size(object.metadata.ownerReferences)
+      <= 200 && object.metadata.ownerReferences.exists(r, !oldObject.metadata.?ownerReferences.orValue([]).exists(p,
+      p.?uid == r.?uid))) && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !((((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted'
+      && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,') && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      + size(oldObject.metadata.?name.orValue('')) > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName)
+      && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+      + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('') == '' &&
+      (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+      && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+      'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))
+      && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || object.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+      != '' || request.dryRun || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+      && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+      cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+      endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller replication-controller
+      resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller
+      service-account-controller service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector
+      storage-version-migrator-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' ')))))) && !(has(oldObject.metadata.deletionTimestamp))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
+  namespaceSelector:
+    matchExpressions:
+    - key: upsert-guard.io/mode
+      operator: In
+      values:
+      - enforce
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - upsert-guard
+      - kube-node-lease
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+  objectSelector:
+    matchExpressions:
+    - key: upsert-guard.io/protected
+      operator: Exists
+  clientConfig:
+    service:
+      name: upsert-guard
+      namespace: upsert-guard
+      path: /validate/enforce
+      port: 443
 - name: deletes-enforce-closed.upsert-guard.io
   admissionReviewVersions:
   - v1
@@ -1135,22 +1342,8 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
-      'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
-      'events.k8s.io/Event'])) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-      != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
-      in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
-      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
-      node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      (oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !((request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
       > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
@@ -1162,6 +1355,20 @@ webhooks:
       e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
       'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
       && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+      && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
+      || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+      && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+      cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+      endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller replication-controller
+      resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller
+      service-account-controller service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector
+      storage-version-migrator-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' '))))) && !(request.kind.group + '/' + request.kind.kind
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -1202,22 +1409,8 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
-      'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
-      'events.k8s.io/Event'])) && !(!((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-      != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
-      in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
-      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
-      node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      (oldObject != null && ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !((request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
       == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
       > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
@@ -1228,7 +1421,22 @@ webhooks:
       e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
       e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
       'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
-      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+      ? (oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
+      || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+      && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+      cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+      endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller replication-controller
+      resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller
+      service-account-controller service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector
+      storage-version-migrator-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' ')))) : oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+      in ['adopted', 'contested', 'manual']) && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node',
+      'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
   namespaceSelector:
     matchExpressions:
     - key: upsert-guard.io/mode
@@ -1244,6 +1452,50 @@ webhooks:
     matchExpressions:
     - key: upsert-guard.io/protected
       operator: Exists
+  clientConfig:
+    service:
+      name: upsert-guard
+      namespace: upsert-guard
+      path: /validate/enforce
+      port: 443
+- name: foreign-enforce.upsert-guard.io
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+  - apiGroups:
+    - '*'
+    apiVersions:
+    - '*'
+    resources:
+    - '*'
+    operations:
+    - DELETE
+    scope: Namespaced
+  matchConditions:
+  - name: needs-the-guard
+    expression: >-
+      (((size([request.userInfo.?username.orValue('')]) * 200 + size([request.userInfo.?username.orValue('')].join(''))
+      > 666666 || [request.userInfo.?username.orValue('')].exists(t, ((size(t) > 38 && t.substring(0, 22) + t.substring(size(t)
+      - 16) in {'system:serviceaccount::helm-controller': 1}) || (size(t) > 43 && t.substring(0, 22) + t.substring(size(t)
+      - 21) in {'system:serviceaccount::kustomize-controller': 1}) || (size(t) > 52 && t.substring(0, 22) + t.substring(size(t)
+      - 30) in {'system:serviceaccount::argocd-application-controller': 1})))) && !(has(oldObject.metadata.deletionTimestamp)))
+      && oldObject != null && !(oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual']) && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+      'events.k8s.io/Event']))
+  namespaceSelector:
+    matchExpressions:
+    - key: upsert-guard.io/mode
+      operator: In
+      values:
+      - enforce
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - upsert-guard
+      - kube-node-lease
   clientConfig:
     service:
       name: upsert-guard
@@ -1293,6 +1545,50 @@ webhooks:
       namespace: upsert-guard
       path: /validate/warn
       port: 443
+- name: foreign-warn.upsert-guard.io
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+  - apiGroups:
+    - '*'
+    apiVersions:
+    - '*'
+    resources:
+    - '*'
+    operations:
+    - DELETE
+    scope: Namespaced
+  matchConditions:
+  - name: needs-the-guard
+    expression: >-
+      (((size([request.userInfo.?username.orValue('')]) * 200 + size([request.userInfo.?username.orValue('')].join(''))
+      > 666666 || [request.userInfo.?username.orValue('')].exists(t, ((size(t) > 38 && t.substring(0, 22) + t.substring(size(t)
+      - 16) in {'system:serviceaccount::helm-controller': 1}) || (size(t) > 43 && t.substring(0, 22) + t.substring(size(t)
+      - 21) in {'system:serviceaccount::kustomize-controller': 1}) || (size(t) > 52 && t.substring(0, 22) + t.substring(size(t)
+      - 30) in {'system:serviceaccount::argocd-application-controller': 1})))) && !(has(oldObject.metadata.deletionTimestamp)))
+      && oldObject != null && !(oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual']) && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+      'events.k8s.io/Event']))
+  namespaceSelector:
+    matchExpressions:
+    - key: upsert-guard.io/mode
+      operator: In
+      values:
+      - warn
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - upsert-guard
+      - kube-node-lease
+  clientConfig:
+    service:
+      name: upsert-guard
+      namespace: upsert-guard
+      path: /validate/warn
+      port: 443
 - name: deletes-audit.upsert-guard.io
   admissionReviewVersions:
   - v1
@@ -1330,6 +1626,50 @@ webhooks:
     matchExpressions:
     - key: upsert-guard.io/protected
       operator: Exists
+  clientConfig:
+    service:
+      name: upsert-guard
+      namespace: upsert-guard
+      path: /validate/audit
+      port: 443
+- name: foreign-audit.upsert-guard.io
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+  - apiGroups:
+    - '*'
+    apiVersions:
+    - '*'
+    resources:
+    - '*'
+    operations:
+    - DELETE
+    scope: Namespaced
+  matchConditions:
+  - name: needs-the-guard
+    expression: >-
+      (((size([request.userInfo.?username.orValue('')]) * 200 + size([request.userInfo.?username.orValue('')].join(''))
+      > 666666 || [request.userInfo.?username.orValue('')].exists(t, ((size(t) > 38 && t.substring(0, 22) + t.substring(size(t)
+      - 16) in {'system:serviceaccount::helm-controller': 1}) || (size(t) > 43 && t.substring(0, 22) + t.substring(size(t)
+      - 21) in {'system:serviceaccount::kustomize-controller': 1}) || (size(t) > 52 && t.substring(0, 22) + t.substring(size(t)
+      - 30) in {'system:serviceaccount::argocd-application-controller': 1})))) && !(has(oldObject.metadata.deletionTimestamp)))
+      && oldObject != null && !(oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual']) && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+      'events.k8s.io/Event']))
+  namespaceSelector:
+    matchExpressions:
+    - key: upsert-guard.io/mode
+      operator: In
+      values:
+      - audit
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - upsert-guard
+      - kube-node-lease
   clientConfig:
     service:
       name: upsert-guard
@@ -1428,6 +1768,68 @@ webhooks:
       namespace: upsert-guard
       path: /validate
       port: 443
+- name: cluster-references-closed.upsert-guard.io
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Fail
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+  - apiGroups:
+    - '*'
+    apiVersions:
+    - '*'
+    resources:
+    - '*'
+    operations:
+    - UPDATE
+    scope: Cluster
+  matchConditions:
+  - name: needs-the-guard
+    expression: >-
+      ((((has(object.metadata.ownerReferences) && size(oldObject.metadata.?ownerReferences.orValue([])) + size(object.metadata.ownerReferences)
+      <= 200 && object.metadata.ownerReferences.exists(r, !oldObject.metadata.?ownerReferences.orValue([]).exists(p,
+      p.?uid == r.?uid))) && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      'contested', 'manual'] && !((((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted'
+      && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,') && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue(''))
+      + size(oldObject.metadata.?name.orValue('')) > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + oldObject.metadata.?namespace.orValue('') + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName)
+      && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+      + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('') == '' &&
+      (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+      && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+      'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))
+      && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || object.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+      != '' || request.dryRun || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+      && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+      cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+      endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller replication-controller
+      resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller
+      service-account-controller service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector
+      storage-version-migrator-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' ')))))) && !(has(oldObject.metadata.deletionTimestamp))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
+      && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
+      != 'upsert-guard' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+      in ['off', 'audit', 'warn']))) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
+      == 'kube-system')))
+  objectSelector:
+    matchExpressions:
+    - key: upsert-guard.io/protected
+      operator: Exists
+  clientConfig:
+    service:
+      name: upsert-guard
+      namespace: upsert-guard
+      path: /validate
+      port: 443
 - name: cluster-deletes-closed.upsert-guard.io
   admissionReviewVersions:
   - v1
@@ -1447,27 +1849,10 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      (((oldObject != null && ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
       'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
-      && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && ((!(request.kind.group + '/' + request.kind.kind
-      in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'upsert-guard'
-      && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off',
-      'audit', 'warn']))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-      != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
-      in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
-      || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-      certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-      device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-      ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-      kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
-      node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
-      pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-      root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-      service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
-      token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
-      == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+      && !(has(oldObject.metadata.deletionTimestamp)))) && !((request.?namespace.orValue('') == 'kube-system' ||
+      (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
       && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
       > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
       + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
@@ -1477,7 +1862,37 @@ webhooks:
       e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
       e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
       'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
-      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+      && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
+      || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+      && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+      cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+      endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller replication-controller
+      resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller
+      service-account-controller service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector
+      storage-version-migrator-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' '))))) && !(request.kind.group + '/' + request.kind.kind
+      in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (!(request.kind.group + '/'
+      + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
+      != 'upsert-guard' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+      in ['off', 'audit', 'warn'])))) || (oldObject != null && (request.kind.group + '/' + request.kind.kind in
+      ['/Namespace'] && oldObject.metadata.?name.orValue('') == 'upsert-guard') && !(has(oldObject.metadata.deletionTimestamp))
+      && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+      && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+      cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+      endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller replication-controller
+      resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller
+      service-account-controller service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector
+      storage-version-migrator-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' '))))))
   clientConfig:
     service:
       name: upsert-guard
@@ -1503,15 +1918,23 @@ webhooks:
   matchConditions:
   - name: needs-the-guard
     expression: >-
-      ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+      (((oldObject != null && (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
       'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
-      && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
-      '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (!(request.kind.group + '/' + request.kind.kind
-      in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'upsert-guard'
-      && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off'])))
-      && !(((!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object :
+      && !(has(oldObject.metadata.deletionTimestamp)))) && !((request.?namespace.orValue('') == 'kube-system' ||
+      (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+      && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+      > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+      + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+      + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+      == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+      && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+      e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+      'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+      ? (!((!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object :
       oldObject).?metadata.?name.orValue('') != 'upsert-guard' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
-      in ['off', 'audit', 'warn']))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+      in ['off', 'audit', 'warn'])))) || (oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
       != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u, (u
       in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
       || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
@@ -1524,18 +1947,32 @@ webhooks:
       root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
       service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
       token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-      '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
-      == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-      && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-      > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
-      + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-      + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
-      == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-      && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
-      e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
-      e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
-      'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
-      && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+      '))))) : ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested',
+      'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+      && !(has(oldObject.metadata.deletionTimestamp)))) || (((size([request.userInfo.?username.orValue('')]) * 200
+      + size([request.userInfo.?username.orValue('')].join('')) > 666666 || [request.userInfo.?username.orValue('')].exists(t,
+      ((size(t) > 38 && t.substring(0, 22) + t.substring(size(t) - 16) in {'system:serviceaccount::helm-controller':
+      1}) || (size(t) > 43 && t.substring(0, 22) + t.substring(size(t) - 21) in {'system:serviceaccount::kustomize-controller':
+      1}) || (size(t) > 52 && t.substring(0, 22) + t.substring(size(t) - 30) in {'system:serviceaccount::argocd-application-controller':
+      1})))) || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+      && !(has(oldObject.metadata.deletionTimestamp)))) && !(has(oldObject.metadata.deletionTimestamp))))) && !(request.kind.group
+      + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) &&
+      (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
+      != 'upsert-guard' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+      in ['off'])))) || (oldObject != null && (request.kind.group + '/' + request.kind.kind in ['/Namespace'] &&
+      oldObject.metadata.?name.orValue('') == 'upsert-guard') && !(has(oldObject.metadata.deletionTimestamp)) &&
+      [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+      'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+      && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+      cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+      endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+      expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+      legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+      podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller replication-controller
+      resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller selinux-warning-controller
+      service-account-controller service-cidrs-controller service-controller statefulset-controller storage-version-garbage-collector
+      storage-version-migrator-controller token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+      volumeattributesclass-protection-controller'.split(' ')))))
   clientConfig:
     service:
       name: upsert-guard

@@ -7,8 +7,8 @@ imagePullSecrets: []
 # The cluster's mode: off, audit, warn or enforce.
 mode: enforce
 
-# The rest of the configuration file. `tools`, `exempt` and `cascade` change the webhooks' filter, which Helm cannot
-# write: for those, install with the output of `upsert-guard manifests --config FILE --helm-values`.
+# The rest of the configuration file. `tools`, `exempt`, `cascade`, `deletes` and `protect` change the webhooks' filter,
+# which Helm cannot write: for those, install with the output of `upsert-guard manifests --config FILE --helm-values`.
 config: {}
 generated: {}
 

@@ -13,7 +13,7 @@ groups:
           sum by (rule) (increase(upsert_guard_decisions_total{rule!="adoption", outcome="denied", dry_run="false"}[10m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A delete was refused by the {{ $labels.rule }} rule."
+          summary: "The {{ $labels.rule }} rule kept an object from being deleted."
           runbook: docs/alerts.md#upsertguardblockeddelete
       - alert: UpsertGuardContestedObject
         expr: >-

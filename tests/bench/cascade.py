@@ -1,4 +1,4 @@
-"""A dry-run delete of a Namespace, through the API server, which makes the guard list every kind."""
+"""Deletes of Namespaces through the API server, each of which makes the guard list every kind."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +7,7 @@ from statistics import median
 from bench import Figure
 from harness.control_plane import ControlPlane
 from harness.guard import Guard
-from harness.objects import custom, establish, namespace
+from harness.objects import custom, deployment, establish, namespace
 
 
 def measure():
@@ -33,7 +33,17 @@ def measure():
                 "under 2 s",
                 max(seconds) < 2,
             )
-        with ThreadPoolExecutor(10) as pool:
+        names = [f"preview-{index}" for index in range(50)]
+        for name in names:
+            api.create(namespace(name)).must()
+            api.create(deployment(name, replicas=1)).must()
+        with ThreadPoolExecutor(len(names)) as pool:
             started = time.perf_counter()
-            passed = sum(pool.map(lambda _: api.delete(namespace("bench"), dry=True).ok, range(10)))
-        yield Figure(f"Ten at once, {made} CRDs", f"{time.perf_counter() - started:.1f} s, {passed} checked in time")
+            replies = list(pool.map(lambda name: api.delete(namespace(name)), names))
+        checked = sum(reply.ok and not reply.warnings for reply in replies)
+        yield Figure(
+            f"Fifty real deletes at once, {made} CRDs",
+            f"{time.perf_counter() - started:.1f} s, {checked} checked in time",
+            "all checked",
+            checked == len(names),
+        )

@@ -26,6 +26,24 @@ tests:
       - expr: *firing1
         eval_time: 7m
         exp_samples: [{labels: '{rule="deletion"}', value: 1}]
+  - name: each rule for deletes fires under its own name, and a warning does not
+    interval: 1m
+    input_series:
+      - {series: 'upsert_guard_decisions_total{rule="foreign", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_decisions_total{rule="shared", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_decisions_total{rule="protect", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_decisions_total{rule="reference", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_decisions_total{rule="own-namespace", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_decisions_total{rule="cascade", outcome="warned", tool="none", dry_run="false"}', values: 0x5 1x30}
+    promql_expr_test:
+      - expr: *firing1
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{rule="foreign"}', value: 1}
+          - {labels: '{rule="shared"}', value: 1}
+          - {labels: '{rule="protect"}', value: 1}
+          - {labels: '{rule="reference"}', value: 1}
+          - {labels: '{rule="own-namespace"}', value: 1}
   - name: a contested object fires at once, and again from the audit
     interval: 1m
     input_series:

@@ -100,14 +100,15 @@ def cluster(tmp_path_factory):
 PLANTED = [
     *(("likely-adopted", name) for name in ("applied", "created", "forced", "imported", "operated", "unchanged")),
     ("opted-out", "legacy"),
+    ("shared", "shop"),
     ("two-owners", "shared"),
     ("unknown-owner", "name-only"),
 ]
 
 
-def test_a_clean_cluster_has_no_findings(cluster):
+def test_a_clean_cluster_has_no_finding_but_that_its_tools_share_a_namespace(cluster):
     report, found = cluster[2]
-    assert found == []
+    assert found == [("shared", "shop")]
     assert (report["owners"]["helm:shop/web"], report["owners"]["terraform"]) == (2, 3)
 
 

@@ -52,7 +52,7 @@ def test_a_refusal_offers_forgetting_first_and_its_override_works_as_printed(pla
 def test_the_garbage_collector_is_never_refused_but_is_counted(api, guard, adopted, ns):
     parent = api.create(config_map(ns, "parent")).must()
     reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "parent", "uid": parent["metadata"]["uid"]}
-    api.patch(adopted, {"metadata": {"ownerReferences": [reference]}}).must()
+    api.patch(adopted, {"metadata": {"ownerReferences": [reference]}}, user="break-glass").must()
     counted = guard.metric("exemptions_total", reason="controller")
     api.delete(parent).must()
     eventually(lambda: api.gone(adopted))

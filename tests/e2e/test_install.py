@@ -38,7 +38,7 @@ def test_a_first_install_and_a_second_do_not_wait_for_the_guard(way):
                 result = plane.helm(
                     "upgrade", "--install", "upsert-guard", ROOT / "manifests/chart", "-n", "upsert-guard"
                 )
-            assert result.stderr == ""
+            assert [line for line in result.stderr.splitlines() if "'sortOptions'" not in line] == []
         # The namespace enforces the restricted level, so pods that exist have met it.
         eventually(lambda: len(plane.api.send("GET", "/api/v1/namespaces/upsert-guard/pods").body["items"]) == 2)
         assert {"trusted", "reachable"} == set(doctor(plane))

@@ -14,7 +14,7 @@ from harness.process import eventually
 from harness.replay import Argo, Crossplane, Flux, Pulumi
 from upsert_guard.config.decode import keys_of
 from upsert_guard.config.load import parse
-from upsert_guard.config.schema import Config, ToolSettings
+from upsert_guard.config.schema import Config, Protect, ToolSettings
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
@@ -50,7 +50,7 @@ def test_the_operators_commands(spare, spare_ns, tmp_path):
     with Guard(spare):
         for page, heading, shows in [
             ("operations.md", "Check it", "was caught"),
-            ("operations.md", "Roll out", "labeled"),
+            ("roll-out.md", "3. Enforce", "labeled"),
             ("audit.md", "Scan", "OWNER"),
             ("audit.md", "Check", "1 of 1 applies would be refused"),
             ("reference.md", "Commands", "protected (dry run)"),
@@ -82,7 +82,7 @@ def test_each_way_to_install_sets_the_image(tmp_path):
 
 def test_the_reference_has_every_key_and_metric(guard):
     assert "kapp" in parse(re.search(r"```yaml\n(.*?)```", REFERENCE, re.DOTALL)[1].encode(), "", {}).tools
-    keys = [*keys_of(ToolSettings)]
+    keys = [*keys_of(ToolSettings), *keys_of(Protect)]
     for key, kind in keys_of(Config).items():
         keys += [f"{key}.{inner}" for inner in keys_of(kind)] or [key]
     metrics = re.findall(r"^# TYPE upsert_guard_(\w+)", guard.get("/metrics").data.decode(), re.MULTILINE)

@@ -25,6 +25,7 @@ from harness.process import eventually
 from harness.replay import Argo, Crossplane, Flux, Plain, Pulumi, name_only, velero_restore
 from harness.spy import spy
 from upsert_guard.admission import review
+from upsert_guard.clock import timestamp
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.load import load
 from upsert_guard.filters.webhooks import plan
@@ -166,7 +167,7 @@ def check_filters(policy, action, label, reached):
     assert {hook["path"].split("/")[2] if hook["path"].count("/") > 1 else policy.mode for hook in reached} <= {around}
     assert (mode is not Mode.OFF or not reached, mode is Mode.ENFORCE or not closed) == (True, True)
     if isinstance(action, Delete):
-        verdict = judge_delete(policy, action, around, lambda: Contents([action.ref]))
+        verdict = judge_delete(policy, action, around, timestamp(), lambda: Contents({action.ref: False}))
         check_delete(verdict, reached, closed)
     else:
         verdict = judge_write(policy, action, around, "", lambda: None)

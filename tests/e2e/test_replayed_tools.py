@@ -88,7 +88,7 @@ def test_a_refused_object_that_stays_in_a_state_survives_its_removal(api, plane,
     obj, resource = config_map(ns, a="1"), Pulumi(api, "aaaa")
     (api.create if claim == "Pulumi's fold" else Plain.helm(api, "web").sync)(obj).must()
     if claim == "Pulumi's previewed apply":
-        resource.preview(obj).must()
+        resource.preview_update(obj).must()
     refusal = Crossplane(api, "db").sync(obj) if claim == "Crossplane" else resource.update(obj)
     assert (refusal.refused, "To back out" in refusal.message, api.delete(obj).refused) == (True, True, True)
     plane.shell(re.search("`(upsert-guard release .*)`", refusal.message)[1])

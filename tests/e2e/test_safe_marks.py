@@ -8,6 +8,7 @@ import pytest
 from harness.objects import MODE, OWNER, PROTECTED, config_map, deployment, having, marks, namespace
 from harness.process import eventually
 from harness.replay import Flux, Plain, Pulumi
+from harness.reviews import encode, entry, takeover
 
 API = "admissionregistration.k8s.io/v1"
 LISTED_LABELS = "object.metadata.?labels.orValue({}).all(k, k.startsWith('kustomize.') || k == 'app')"
@@ -128,3 +129,17 @@ def test_a_question_to_the_api_server_gets_no_mark(api, ns, manager):
         ("authentication.k8s.io/v1/selfsubjectreviews", {}),
     ]:
         assert marks(api.send("POST", f"/apis/{where}", body, fieldManager=manager).must()) == {}
+
+
+@pytest.mark.parametrize("manager", ["Terraform", "helm"])
+def test_a_review_of_an_outdated_object_labels_nothing(api, guard, foreign, ns, manager):
+    """The API server tries its cached copy first, and asks again if that was behind."""
+    outdated, review = api.get(foreign), takeover(namespace=ns, manager=manager)
+    guard.cli("adopt", "cm/settings", "-n", ns, "--owner", manager.lower())
+    entries = [*outdated["metadata"]["managedFields"], entry(manager)]
+    review["request"] |= {
+        "oldObject": outdated,
+        "object": {"metadata": outdated["metadata"] | {"managedFields": entries}},
+    }
+    assert guard.post(encode(review), "/mutate").status == 200
+    assert marks(api.get(foreign))["protected"] == "adopted"

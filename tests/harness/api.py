@@ -1,5 +1,6 @@
 """A thin client that sends exactly the request a test asks for."""
 
+import copy
 import json
 import re
 from dataclasses import dataclass
@@ -57,16 +58,21 @@ def path(obj):
 
 class Api:
     def __init__(self, url, ca, token, agent="tests"):
-        self.url = url
+        self.url, self.user = url, None
         self.pool = urllib3.PoolManager(ca_certs=str(ca), maxsize=32, retries=False, timeout=70)
         self.headers = {"Authorization": f"Bearer {token}", "User-Agent": agent}
+
+    def as_user(self, user):
+        other = copy.copy(self)
+        other.user = user
+        return other
 
     def raw(self, method, where, body=None, content="application/json", user=None, groups=(), agent=None, **query):
         headers = urllib3.HTTPHeaderDict({**self.headers, "Content-Type": content})
         headers["Accept"] = query.pop("accept", "application/json, */*")
         if agent:
             headers["User-Agent"] = agent
-        if user:
+        if user := user or self.user:
             headers["Impersonate-User"] = user
             for group in ("system:masters", *groups):
                 headers.add("Impersonate-Group", group)

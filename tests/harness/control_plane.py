@@ -1,5 +1,6 @@
 """A real etcd, kube-apiserver and kube-controller-manager on loopback."""
 
+import copy
 import json
 import os
 import secrets
@@ -158,6 +159,12 @@ class ControlPlane:
             self.kubectl("create", "clusterrolebinding", file.stem, "--clusterrole=cluster-admin", subject)
             self.write_kubeconfig(file.stem, self.service_account_token(namespace, name))
         return file
+
+    def acting_as(self, namespace, name):
+        """The same control plane, for programs that run under that account."""
+        other = copy.copy(self)
+        other.kubeconfig = self.account(namespace, name)
+        return other
 
     @property
     def env(self):

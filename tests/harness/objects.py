@@ -38,6 +38,11 @@ def deployment(namespace, name="web", replicas=0):
     }
 
 
+def volume_claim(namespace, name="data"):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    return config_map(namespace, name) | {"kind": "PersistentVolumeClaim", "spec": spec}
+
+
 def crd(group, kind="Widget"):
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     plural = f"{kind.lower()}s"

@@ -57,15 +57,19 @@ class Pulumi:
         self.api, self.manager, self.id = api, f"pulumi-kubernetes-{suffix}", f"pulumi:{suffix}"
 
     def upsert(self, obj, **options):
-        """A create before provider 4.29, and every write of a Patch resource."""
-        return self.api.apply(obj, self.manager, **options)
+        """A create before provider 4.29, and that of a Patch resource."""
+        return self.api.apply(obj, self.manager, fieldValidation="Warn", **options)
 
     def post(self, obj):
         """A create from 4.29 on."""
         return self.api.create(obj, "pulumi-kubernetes")
 
     def preview(self, obj):
+        """Of a create."""
         return self.upsert(obj, force=True, dry=True)
+
+    def preview_update(self, obj):
+        return self.api.apply(obj, self.manager, dry=True)
 
     def update(self, obj, force=True):
         if obj["kind"] == "CustomResourceDefinition":
@@ -80,13 +84,13 @@ class Pulumi:
         # The patch is sent even if it is empty.
         patch, is_tracked = _folding(live, self.manager, chosen), "managedFields" in live["metadata"]
         folded = is_tracked and self.api.patch(obj, patch, "", agent="pulumi-kubernetes/v4")
-        return _then(folded, lambda: self.upsert(obj, force=force))
+        return _then(folded, lambda: self.api.apply(obj, self.manager, force=force))
 
     def update_client_side(self, obj):
         return self.api.patch(obj, obj, "pulumi-kubernetes")
 
     def relinquish(self, obj):
-        return self.upsert(name_only(obj))
+        return self.api.apply(name_only(obj), self.manager)
 
     def sync(self, obj):
         return self.update(obj) if self.api.exists(obj) else self.upsert(obj)

@@ -14,8 +14,8 @@ def entry(manager, fields=None, operation="Apply", time="2026-01-01T00:00:00Z"):
     return {"manager": manager, "operation": operation, "time": time, "fieldsType": "FieldsV1", "fieldsV1": fields}
 
 
-def takeover(name="settings", namespace="default", data=None, manager="Terraform", kind="ConfigMap"):
-    """A review that the guard refuses."""
+def takeover(name="settings", namespace="default", data=None, manager="pulumi-kubernetes-a", kind="ConfigMap"):
+    """A review that the guard refuses. For Pulumi's create it needs no request of its own."""
 
     def obj(*entries):
         built = config_map(namespace, name, **(data or {"a": "1"}))

@@ -25,7 +25,7 @@ OWNER, ADOPTED, PROTECTED, ADOPT_FROM, INTENT, CONTRIBUTORS, ALLOW_DELETE, MODE 
     for name in ("owner", "adopted", "protected", "adopt-from", "intent", "contributors", "allow-delete", "mode")
 )
 _LABELS = (PROTECTED, MODE, "kustomize.toolkit", "app.kubernetes.io/", "applyset.", "kapp.", "team")
-_LABELS += ("argocd.argoproj.io/instance", "fluxcd.controlplane.io/", "resourceset.")
+_LABELS += ("argocd.argoproj.io/instance", "fluxcd.controlplane.io/", "resourceset.", "owner")
 
 
 def release(name, namespace="shop"):
@@ -105,9 +105,9 @@ def judge(
     return judge_write(policy(config), action, Mode(mode), NOW, lambda: installed)
 
 
-def judge_deleting(story, ref=X, mode="enforce", config="", user="ci", groups=(), inside=None, **metadata):
+def judge_deleting(story, ref=X, mode="enforce", config="", user="ci", groups=(), inside=None, now=NOW, **metadata):
     delete = Delete(ref, User(user, list(groups)), made(*story, **metadata))
-    return judge_delete(policy(config), delete, Mode(mode), lambda: inside or Contents())
+    return judge_delete(policy(config), delete, Mode(mode), now, lambda: inside or Contents())
 
 
 def answer(verdict):

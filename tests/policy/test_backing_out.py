@@ -1,15 +1,15 @@
 """docs/decisions.md, "A refused import": some tools would delete the object when the user gives up."""
 
-import msgspec
+import itertools
 
-from harness.stories import ALLOW_DELETE, NOW, PROTECTED, X, by, edit, gone, judge, made, policy, release, table
+from harness.stories import ALLOW_DELETE, CRD, NOW, PROTECTED, X, by, edit, gone, judge, made, policy, release, table
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import User, Write
 from upsert_guard.policy.writes import judge_write
 
 BY_HAND, HELM, PULUMI = edit("kubectl-create"), by("helm", release("web")), by("pulumi-kubernetes-a")
 FOLD = {"also": [gone(BY_HAND[0]), PULUMI]}
-RELEASE = "`upsert-guard release configmap/x -n shop`"
+RELEASE = "`upsert-guard release "
 
 
 @table(
@@ -20,6 +20,8 @@ RELEASE = "`upsert-guard release configmap/x -n shop`"
         "Crossplane": (by("provider-kubernetes/a"), {}, True, "before you delete the Object"),
         "Pulumi's fold": (edit("", data=False), FOLD, True, "pulumi state delete"),
         "Pulumi's PUT of a CRD": (edit(PULUMI[0]), {}, True, "pulumi state delete"),
+        "the same, changing nothing": (edit(PULUMI[0], data=False), {"ref": CRD}, True, "pulumi state delete"),
+        "Pulumi's create of a CRD": (PULUMI, {"ref": CRD}, False, "pulumi state delete"),
         "Pulumi's client-side update": (edit("pulumi-kubernetes"), {}, True, "pulumi state delete"),
         "Pulumi's create": (PULUMI, {}, False, "pulumi state delete"),
         "Flux, which lists only what it applied": (by("kustomize-controller"), {}, False, "Remove it from"),
@@ -38,11 +40,12 @@ def test_the_refusal_of(write, options, protects, advice):
     ("story", "protects"),
     {"Helm's": ([HELM], True), "one that an update would have folded first": ([BY_HAND], False)},
 )
-def test_pulumis_apply_under_a_name_that_it_previewed_with_is_an_update_of(story, protects):
+def test_pulumis_apply_that_was_previewed_and_validates_no_fields_is_an_update_of(story, protects):
     write = Write(X, User("ci"), PULUMI[0], made(*story), made(*story, PULUMI))
-    for previewed in (False, True):
-        verdict = judge_write(policy(), msgspec.structs.replace(write, previewed=previewed), Mode.ENFORCE, NOW, str)
-        assert (verdict.denied, bool(verdict.unless_contested)) == (True, protects and previewed)
+    for write.previewed, write.validates_fields in itertools.product((False, True), repeat=2):
+        verdict = judge_write(policy(), write, Mode.ENFORCE, NOW, str)
+        is_update = write.previewed and not write.validates_fields
+        assert (verdict.denied, bool(verdict.unless_contested)) == (True, protects and is_update)
 
 
 @table(

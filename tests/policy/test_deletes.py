@@ -87,13 +87,21 @@ def test_an_object_with(story, options, expected):
     ("story", "options", "expected"),
     {
         "nothing protected": ([], {}, "allowed empty"),
-        "a protected object": ([], {"inside": Contents([X])}, "denied contents"),
+        "a protected object": ([], {"inside": Contents({X: False})}, "denied contents"),
         "what could not be listed": ([], {"inside": Contents(gaps=["a"])}, "denied unchecked"),
-        "both": ([], {"inside": Contents([X], ["a"])}, "denied contents"),
-        "one, and a reason": ([edit("a", {ALLOW_DELETE: "done"})], {"inside": Contents([X])}, "allowed allow-delete"),
-        "one, for a controller": ([], {"inside": Contents([X]), "user": "system:apiserver"}, PASSES_UNSEEN),
-        "one, while terminating": ([], {"inside": Contents([X]), "deletionTimestamp": NOW}, PASSES_UNSEEN),
-        "one, with cascades off": ([], {"inside": Contents([X]), "config": "cascade: {enabled: no}"}, PASSES_UNSEEN),
+        "both": ([], {"inside": Contents({X: False}, ["a"])}, "denied contents"),
+        "one, and a reason": (
+            [edit("a", {ALLOW_DELETE: "done"})],
+            {"inside": Contents({X: False})},
+            "allowed allow-delete",
+        ),
+        "one, for a controller": ([], {"inside": Contents({X: False}), "user": "system:apiserver"}, PASSES_UNSEEN),
+        "one, while terminating": ([], {"inside": Contents({X: False}), "deletionTimestamp": NOW}, PASSES_UNSEEN),
+        "one, with cascades off": (
+            [],
+            {"inside": Contents({X: False}), "config": "cascade: {enabled: no}"},
+            PASSES_UNSEEN,
+        ),
         "nothing, but protected itself": ([edit("kubectl-label", {PROTECTED: "manual"})], {}, "denied manual"),
     },
 )

@@ -21,7 +21,7 @@ def whole_answer(request, mode):
         json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).encode()
     )
     if isinstance(found.action, Delete):
-        return response.answer(judge_delete(policy(), found.action, Mode(mode), Contents))
+        return response.answer(judge_delete(policy(), found.action, Mode(mode), NOW, Contents))
     verdict = judge_write(policy(), found.action, Mode(mode), NOW, lambda: "2030-01-01T00:00:00Z")
     patch = response.patch(verdict.edit, found.action, found.version).get("patch")
     return response.answer(verdict) | ({"patch": json.loads(patch)} if patch else {})

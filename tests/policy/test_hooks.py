@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.stories import ALLOW_DELETE, PROTECTED, X, adopted, answer, by, edit, judge, made, policy, release
+from harness.stories import ALLOW_DELETE, NOW, PROTECTED, X, adopted, answer, by, edit, judge, made, policy, release
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import Delete, Ref, User
 from upsert_guard.policy.releases import Hook, judge_hook
@@ -26,7 +26,7 @@ LIVE = {
 
 @pytest.mark.parametrize(("story", "expected"), LIVE.values(), ids=LIVE)
 def test_a_hook_would_delete_an_object_that_is(story, expected):
-    verdict = judge_hook(policy(), "helm:shop/web", Delete(X, User("ci"), made(*story)), Mode.ENFORCE)
+    verdict = judge_hook(policy(), "helm:shop/web", Delete(X, User("ci"), made(*story)), Mode.ENFORCE, NOW)
     assert answer(verdict) == f"{expected} hook"
 
 

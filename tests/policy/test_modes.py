@@ -80,7 +80,6 @@ def test_a_namespaces_label_holds_for_its_own_delete():
         "an admission configuration": Ref("admissionregistration.k8s.io", "ValidatingAdmissionPolicy", "", "x"),
         "anything in kube-node-lease": Ref("", "ConfigMap", "kube-node-lease", "x"),
         "anything in the guard's namespace": Ref("", "ConfigMap", "upsert-guard", "x"),
-        "the guard's Namespace": Ref("", "Namespace", "", "upsert-guard"),
     },
 )
 def test_it_never_judges(ref):

@@ -67,6 +67,14 @@ def test_the_environment_overrides_the_file():
     assert (config.tools["my-tool"].warn_on_dry_run, config.tools["my-tool"].moves) == (True, True)
 
 
+def test_protect_rules_survive_a_dump_and_may_come_from_a_variable():
+    rules = "[{kinds: [Secret], labels: {tier: 007, on: }}, {names: 'a, b'}]"
+    config = read(f"protect: {rules}\ndeletes: {{shared: warn}}")
+    assert (config.protect[0].labels, config.protect[1].names) == ({"tier": "007", "on": ""}, ("a", "b"))
+    assert read(yaml.safe_dump(dump(config))) == config
+    assert read("protect: [{names: [c]}]", UPSERT_GUARD_PROTECT=rules).protect == config.protect
+
+
 def test_the_variables_that_kubernetes_injects_for_a_service_are_ignored():
     injected = ["SERVICE_HOST", "SERVICE_PORT_HTTPS", "PORT", "PORT_443_TCP_ADDR", "METRICS_SERVICE_HOST"]
     assert read("", **{f"UPSERT_GUARD_{name}": "x" for name in injected}) == Config()
@@ -96,6 +104,24 @@ def test_the_variables_that_kubernetes_injects_for_a_service_are_ignored():
         ("tools: {a: {managers: [upsert-*]}}", "the guard's own field manager"),
         ("tools: {a: {managers: [a], instanceLabels: ['a b']}}", "tools.a.instanceLabels has 'a b'"),
         ("tools: {a: {managers: [a], moves: on}}", "tools.a.moves needs instanceLabels"),
+        ("tools: {helm: {users: ['*']}}", "tools.helm.users has '*'"),
+        ("deletes: {foreign: true}", "deletes.foreign is 'true'; the nearest valid value is"),
+        ("moves: {settleAfter: 1 day}", "moves.settleAfter is '1 day', which is not a duration"),
+        ("protect: {kinds: [Secret]}", "protect must be a list"),
+        ("protect: [Secret]", "protect[0] must be a mapping"),
+        ("protect: [{names: [a]}, {kind: [Secret]}]", "the nearest valid key is 'protect[1].kinds'"),
+        ("protect: [{}]", "protect[0] would match every object"),
+        ("protect: [null]", "protect[0] must be a mapping"),
+        ("protect: [{kinds: [Secret], names: []}]", "protect[0].names is empty"),
+        ("protect: [{kinds: [Secret], labels: }]", "protect[0].labels is empty"),
+        ("protect: [{kinds: [pvc]}]", "protect[0].kinds has 'pvc'; write a kind as in a manifest"),
+        ("protect: [{kinds: [Node]}]", "which the guard never sees"),
+        ("protect: [{kinds: [Lease]}]", "which the guard never sees"),
+        ("protect: [{labels: [a]}]", "protect[0].labels must be a mapping"),
+        ("protect: [{labels: {tier: db-*}}]", "which no label can be"),
+        ("protect: [{names: ['a b']}]", "protect[0].names has 'a b'"),
+        ("protect: [{namespaces: [Prod]}]", "protect[0].namespaces has 'Prod'"),
+        (f"protect: [{'{names: [a]},' * 33}]", "up to 32 rules"),
         ("namespace: Not_Valid", "not a valid namespace name"),
         ("mode: warn\nmode: off", "line 2: 'mode' is given twice"),
         ("mode: warn\n---\nmode: off", "only one YAML document"),

@@ -89,4 +89,4 @@ def test_the_filters_that_every_write_meets_stay_small():
     """Up to Kubernetes 1.33, their size is paid for on every write."""
     filters = Filters(build_policy(Config()))
     assert len(filters.creates()) < 2500
-    assert len(filters.updates()) + len(filters.closed_updates()) < 15_500
+    assert len(filters.updates()) + len(filters.closed_updates()) < 16_000

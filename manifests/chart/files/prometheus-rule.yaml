@@ -23,7 +23,7 @@ spec:
       labels:
         severity: warning
       annotations:
-        summary: A delete was refused by the {{ $labels.rule }} rule.
+        summary: The {{ $labels.rule }} rule kept an object from being deleted.
         runbook: docs/alerts.md#upsertguardblockeddelete
     - alert: UpsertGuardContestedObject
       expr: sum(increase(upsert_guard_marks_total{change="contested"}[10m])) > 0 or max(upsert_guard_audit_findings{finding="contested"})

@@ -73,7 +73,7 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: &id002 >-
-          ((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels ==
+          (((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels ==
           object.metadata.?labels && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields)
           && (size(oldObject.metadata.managedFields) == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager
           == object.metadata.managedFields[0].?manager || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields)
@@ -123,7 +123,9 @@ webhooks:
           resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
           argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
           oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-          != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+          != object.metadata.?labels[?k])))) || (has(object.metadata.ownerReferences) && object.metadata.?ownerReferences
+          != oldObject.metadata.?ownerReferences && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          in ['adopted', 'contested', 'manual'])) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
           + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
           && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
           'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard'] || u.startsWith('system:node:')
@@ -334,7 +336,7 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: >-
-          (((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels ==
+          ((((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels ==
           object.metadata.?labels && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields)
           && (size(oldObject.metadata.managedFields) == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager
           == object.metadata.managedFields[0].?manager || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields)
@@ -384,7 +386,9 @@ webhooks:
           resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
           argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
           oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-          != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+          != object.metadata.?labels[?k])))) || (has(object.metadata.ownerReferences) && object.metadata.?ownerReferences
+          != oldObject.metadata.?ownerReferences && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          in ['adopted', 'contested', 'manual'])) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
           + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
           && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
           'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard'] || u.startsWith('system:node:')
@@ -422,7 +426,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: &id004 >-
+        expression: &id005 >-
           ((!(((has(oldObject.metadata.managedFields) && ((size(oldObject.metadata.managedFields) == 1 ? oldObject.metadata.managedFields[0].?manager
           == request.?options.?fieldManager && !has(oldObject.metadata.managedFields[0].subresource) : (size(oldObject.metadata.managedFields)
           <= 1000 && oldObject.metadata.managedFields.exists(e, (e.?manager == request.?options.?fieldManager &&
@@ -503,6 +507,75 @@ webhooks:
           operator: NotIn
           values:
           - kube-system
+    - name: references-enforce-closed.upsert-guard.io
+      path: /validate/enforce
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Fail
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - UPDATE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: &id006 >-
+          (((has(object.metadata.ownerReferences) && size(oldObject.metadata.?ownerReferences.orValue([])) + size(object.metadata.ownerReferences)
+          <= 200 && object.metadata.ownerReferences.exists(r, !oldObject.metadata.?ownerReferences.orValue([]).exists(p,
+          p.?uid == r.?uid))) && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] && !((((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') ==
+          'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))
+          && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || object.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+          != '' || request.dryRun || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver',
+          'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller
+          replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+          selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+          storage-version-garbage-collector storage-version-migrator-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          ')))))) && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind
+          in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
     - name: deletes-enforce-closed.upsert-guard.io
       path: /validate/enforce
       admissionReviewVersions:
@@ -522,24 +595,10 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: &id005 >-
-          ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
-          'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
-          'events.k8s.io/Event'])) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-          != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
-          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
-          || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-          certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-          device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-          ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-          kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
-          node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
-          pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-          root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-          service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
-          token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+        expression: &id007 >-
+          (oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] && !((request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
           > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
           + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
@@ -550,6 +609,21 @@ webhooks:
           e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
           'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
           && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+          && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
+          || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+          'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller
+          replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+          selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+          storage-version-garbage-collector storage-version-migrator-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          '))))) && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+          'events.k8s.io/Event']))
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -584,24 +658,10 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: &id006 >-
-          ((oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
-          'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
-          'events.k8s.io/Event'])) && !(!((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-          != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
-          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
-          || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-          certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-          device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-          ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-          kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
-          node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
-          pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-          root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-          service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
-          token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+        expression: &id008 >-
+          (oldObject != null && ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] && !((request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
           > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
           + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
@@ -611,7 +671,23 @@ webhooks:
           e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
           e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
           'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
-          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+          ? (oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
+          || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+          'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller
+          replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+          selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+          storage-version-garbage-collector storage-version-migrator-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          ')))) : oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested',
+          'manual']) && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+          'events.k8s.io/Event']))
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -627,6 +703,45 @@ webhooks:
         matchExpressions:
         - key: upsert-guard.io/protected
           operator: Exists
+    - name: foreign-enforce.upsert-guard.io
+      path: /validate/enforce
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: &id003 >-
+          (((size([request.userInfo.?username.orValue('')]) * 200 + size([request.userInfo.?username.orValue('')].join(''))
+          > 666666 || [request.userInfo.?username.orValue('')].exists(t, ((size(t) > 38 && t.substring(0, 22) +
+          t.substring(size(t) - 16) in {'system:serviceaccount::helm-controller': 1}) || (size(t) > 43 && t.substring(0,
+          22) + t.substring(size(t) - 21) in {'system:serviceaccount::kustomize-controller': 1}) || (size(t) > 52
+          && t.substring(0, 22) + t.substring(size(t) - 30) in {'system:serviceaccount::argocd-application-controller':
+          1})))) && !(has(oldObject.metadata.deletionTimestamp))) && oldObject != null && !(oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          in ['adopted', 'contested', 'manual']) && !(request.kind.group + '/' + request.kind.kind in ['/Event',
+          '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
     - name: deletes-warn.upsert-guard.io
       path: /validate/warn
       admissionReviewVersions:
@@ -646,7 +761,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: &id003 >-
+        expression: &id004 >-
           (oldObject != null && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
           'contested', 'manual'] && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
           'events.k8s.io/Event']))
@@ -665,7 +780,73 @@ webhooks:
         matchExpressions:
         - key: upsert-guard.io/protected
           operator: Exists
+    - name: foreign-warn.upsert-guard.io
+      path: /validate/warn
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id003
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - warn
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
     - name: deletes-audit.upsert-guard.io
+      path: /validate/audit
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id004
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - audit
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
+    - name: foreign-audit.upsert-guard.io
       path: /validate/audit
       admissionReviewVersions:
       - v1
@@ -696,10 +877,6 @@ webhooks:
           values:
           - release-namespace-placeholder
           - kube-node-lease
-      objectSelector:
-        matchExpressions:
-        - key: upsert-guard.io/protected
-          operator: Exists
     - name: cluster-claims-closed.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -719,7 +896,7 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: &id007 >-
+        expression: &id009 >-
           (((!(((has(oldObject.metadata.managedFields) && ((size(oldObject.metadata.managedFields) == 1 ? oldObject.metadata.managedFields[0].?manager
           == request.?options.?fieldManager && !has(oldObject.metadata.managedFields[0].subresource) : (size(oldObject.metadata.managedFields)
           <= 1000 && oldObject.metadata.managedFields.exists(e, (e.?manager == request.?options.?fieldManager &&
@@ -789,6 +966,64 @@ webhooks:
           == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['enforce']))
           && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
           == 'kube-system')))
+    - name: cluster-references-closed.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Fail
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - UPDATE
+        scope: Cluster
+      matchConditions:
+      - name: needs-the-guard
+        expression: &id010 >-
+          ((((has(object.metadata.ownerReferences) && size(oldObject.metadata.?ownerReferences.orValue([])) + size(object.metadata.ownerReferences)
+          <= 200 && object.metadata.ownerReferences.exists(r, !oldObject.metadata.?ownerReferences.orValue([]).exists(p,
+          p.?uid == r.?uid))) && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] && !((((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') ==
+          'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))
+          && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || object.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+          != '' || request.dryRun || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver',
+          'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller
+          replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+          selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+          storage-version-garbage-collector storage-version-migrator-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          ')))))) && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind
+          in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (request.kind.group +
+          '/' + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
+          != 'release-namespace-placeholder' && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+          in ['enforce'])) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
+          == 'kube-system')))
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
     - name: cluster-deletes-closed.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -808,15 +1043,40 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: &id008 >-
-          ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+        expression: &id011 >-
+          (((oldObject != null && ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
           'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
-          && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in
-          ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && ((request.kind.group + '/'
-          + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
-          in ['enforce'])) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-          != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
+          && !(has(oldObject.metadata.deletionTimestamp)))) && !((request.?namespace.orValue('') == 'kube-system'
+          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+          && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
+          || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+          'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller
+          replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+          selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+          storage-version-garbage-collector storage-version-migrator-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          '))))) && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+          'events.k8s.io/Event'])) && (request.kind.group + '/' + request.kind.kind in ['/Namespace'] && ((oldObject
+          == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && (oldObject
+          == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['enforce'])))
+          || (oldObject != null && (request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
+          == 'release-namespace-placeholder') && !(has(oldObject.metadata.deletionTimestamp)) && !([request.userInfo.?username.orValue('')].exists(u,
           (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
           || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
           certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
@@ -828,18 +1088,7 @@ webhooks:
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
           token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
-          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
-          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
-          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
-          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
-          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
+          volumeattributesclass-protection-controller'.split(' '))))))
     - name: cluster-deletes.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -860,16 +1109,23 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: >-
-          ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          (((oldObject != null && (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
           'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
-          && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in
-          ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (request.kind.group + '/'
-          + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
-          in ['enforce', 'warn', 'audit'])) && !(((request.kind.group + '/' + request.kind.kind in ['/Namespace']
-          && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder'
-          && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in
-          ['enforce'])) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+          && !(has(oldObject.metadata.deletionTimestamp)))) && !((request.?namespace.orValue('') == 'kube-system'
+          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+          ? (!((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object :
+          oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && (oldObject == null ? object
+          : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['enforce']))) || (oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
           != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
           (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
           || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
@@ -882,18 +1138,34 @@ webhooks:
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
           token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
-          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
-          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
-          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
-          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
-          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+          volumeattributesclass-protection-controller'.split(' '))))) : ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          in ['adopted', 'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace',
+          'apiextensions.k8s.io/CustomResourceDefinition'] && !(has(oldObject.metadata.deletionTimestamp)))) ||
+          (((size([request.userInfo.?username.orValue('')]) * 200 + size([request.userInfo.?username.orValue('')].join(''))
+          > 666666 || [request.userInfo.?username.orValue('')].exists(t, ((size(t) > 38 && t.substring(0, 22) +
+          t.substring(size(t) - 16) in {'system:serviceaccount::helm-controller': 1}) || (size(t) > 43 && t.substring(0,
+          22) + t.substring(size(t) - 21) in {'system:serviceaccount::kustomize-controller': 1}) || (size(t) > 52
+          && t.substring(0, 22) + t.substring(size(t) - 30) in {'system:serviceaccount::argocd-application-controller':
+          1})))) || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+          && !(has(oldObject.metadata.deletionTimestamp)))) && !(has(oldObject.metadata.deletionTimestamp))))) &&
+          !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
+          && (request.kind.group + '/' + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
+          != 'release-namespace-placeholder' && (oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+          in ['enforce', 'warn', 'audit']))) || (oldObject != null && (request.kind.group + '/' + request.kind.kind
+          in ['/Namespace'] && oldObject.metadata.?name.orValue('') == 'release-namespace-placeholder') && !(has(oldObject.metadata.deletionTimestamp))
+          && [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+          'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller
+          replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+          selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+          storage-version-garbage-collector storage-version-migrator-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          ')))))
     - name: releases.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -1212,7 +1484,7 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: &id009 >-
+        expression: &id012 >-
           (((has(object.metadata) && ([request.?options.?fieldManager.orValue('')].exists(m, (m == 'pulumi-kubernetes'
           || (m.startsWith('pulumi-kubernetes-') && size(m) > 18) || m.lowerAscii() == 'terraform' || (m.lowerAscii().startsWith('terraform-')
           && size(m) > 10 && !m.startsWith('terraform-provider-')) || (m.startsWith('provider-kubernetes/') && size(m)
@@ -1253,8 +1525,8 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: &id010 >-
-          (((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels ==
+        expression: &id013 >-
+          ((((!((oldObject.metadata.?annotations == object.metadata.?annotations && oldObject.metadata.?labels ==
           object.metadata.?labels && (has(oldObject.metadata.managedFields) && has(object.metadata.managedFields)
           && (size(oldObject.metadata.managedFields) == 1 && size(object.metadata.managedFields) == 1 && oldObject.metadata.managedFields[0].?manager
           == object.metadata.managedFields[0].?manager || size(oldObject.metadata.managedFields) + size(object.metadata.managedFields)
@@ -1304,7 +1576,9 @@ webhooks:
           resourceset.fluxcd.controlplane.io/name fluxcd.controlplane.io/namespace fluxcd.controlplane.io/name argocd.argoproj.io/tracking-id
           argocd.argoproj.io/installation-id argocd.argoproj.io/instance app.kubernetes.io/instance'.split(' ').exists(k,
           oldObject.metadata.?annotations[?k] != object.metadata.?annotations[?k] || oldObject.metadata.?labels[?k]
-          != object.metadata.?labels[?k])))) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
+          != object.metadata.?labels[?k])))) || (has(object.metadata.ownerReferences) && object.metadata.?ownerReferences
+          != oldObject.metadata.?ownerReferences && oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          in ['adopted', 'contested', 'manual'])) && !(has(oldObject.metadata.deletionTimestamp)) && (!(request.kind.group
           + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])
           && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
           'system:kube-scheduler', 'system:serviceaccount:release-namespace-placeholder:upsert-guard'] || u.startsWith('system:node:')
@@ -1342,7 +1616,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id003
+        expression: *id004
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -1361,6 +1635,40 @@ webhooks:
         matchExpressions:
         - key: upsert-guard.io/protected
           operator: Exists
+    - name: foreign.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id003
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: NotIn
+          values:
+          - 'off'
+          - audit
+          - warn
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
     - name: claims-enforce-closed.upsert-guard.io
       path: /validate/enforce
       admissionReviewVersions:
@@ -1380,7 +1688,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id004
+        expression: *id005
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -1396,6 +1704,45 @@ webhooks:
           operator: NotIn
           values:
           - kube-system
+    - name: references-enforce-closed.upsert-guard.io
+      path: /validate/enforce
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Fail
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - UPDATE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id006
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
     - name: deletes-enforce-closed.upsert-guard.io
       path: /validate/enforce
       admissionReviewVersions:
@@ -1415,7 +1762,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id005
+        expression: *id007
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -1450,7 +1797,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id006
+        expression: *id008
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -1466,7 +1813,73 @@ webhooks:
         matchExpressions:
         - key: upsert-guard.io/protected
           operator: Exists
+    - name: foreign-enforce.upsert-guard.io
+      path: /validate/enforce
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id003
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
     - name: deletes-warn.upsert-guard.io
+      path: /validate/warn
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id004
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - warn
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
+    - name: foreign-warn.upsert-guard.io
       path: /validate/warn
       admissionReviewVersions:
       - v1
@@ -1497,11 +1910,42 @@ webhooks:
           values:
           - release-namespace-placeholder
           - kube-node-lease
+    - name: deletes-audit.upsert-guard.io
+      path: /validate/audit
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id004
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - audit
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
       objectSelector:
         matchExpressions:
         - key: upsert-guard.io/protected
           operator: Exists
-    - name: deletes-audit.upsert-guard.io
+    - name: foreign-audit.upsert-guard.io
       path: /validate/audit
       admissionReviewVersions:
       - v1
@@ -1532,10 +1976,6 @@ webhooks:
           values:
           - release-namespace-placeholder
           - kube-node-lease
-      objectSelector:
-        matchExpressions:
-        - key: upsert-guard.io/protected
-          operator: Exists
     - name: cluster-claims-closed.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -1555,7 +1995,31 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: *id007
+        expression: *id009
+    - name: cluster-references-closed.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Fail
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - UPDATE
+        scope: Cluster
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id010
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
     - name: cluster-deletes-closed.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -1575,7 +2039,7 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: *id008
+        expression: *id011
     - name: cluster-deletes.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -1595,31 +2059,11 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: &id011 >-
-          ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+        expression: &id014 >-
+          (((oldObject != null && (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
           'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
-          && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in
-          ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (!(request.kind.group + '/'
-          + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
-          in ['off']))) && !(((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && ((oldObject ==
-          null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && (oldObject
-          == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['enforce']))
-          && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
-          || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
-          'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
-          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
-          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
-          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
-          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
-          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
-          podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller
-          replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
-          selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
-          storage-version-garbage-collector storage-version-migrator-controller token-cleaner ttl-after-finished-controller
-          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
-          '))) || request.?namespace.orValue('') == 'kube-system' || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
-          == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && !(has(oldObject.metadata.deletionTimestamp)))) && !((request.?namespace.orValue('') == 'kube-system'
+          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
           > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
           + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
@@ -1629,7 +2073,50 @@ webhooks:
           e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
           e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
           'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
-          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+          ? (!((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && ((oldObject == null ? object :
+          oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && (oldObject == null ? object
+          : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['enforce']))) || (oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+          != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+          || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+          certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+          device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+          ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+          kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
+          node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
+          pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+          root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+          service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
+          token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+          volumeattributesclass-protection-controller'.split(' '))))) : ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('')
+          in ['adopted', 'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace',
+          'apiextensions.k8s.io/CustomResourceDefinition'] && !(has(oldObject.metadata.deletionTimestamp)))) ||
+          (((size([request.userInfo.?username.orValue('')]) * 200 + size([request.userInfo.?username.orValue('')].join(''))
+          > 666666 || [request.userInfo.?username.orValue('')].exists(t, ((size(t) > 38 && t.substring(0, 22) +
+          t.substring(size(t) - 16) in {'system:serviceaccount::helm-controller': 1}) || (size(t) > 43 && t.substring(0,
+          22) + t.substring(size(t) - 21) in {'system:serviceaccount::kustomize-controller': 1}) || (size(t) > 52
+          && t.substring(0, 22) + t.substring(size(t) - 30) in {'system:serviceaccount::argocd-application-controller':
+          1})))) || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+          && !(has(oldObject.metadata.deletionTimestamp)))) && !(has(oldObject.metadata.deletionTimestamp))))) &&
+          !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
+          && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object
+          : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && !((oldObject == null ?
+          object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off'])))) || (oldObject
+          != null && (request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
+          == 'release-namespace-placeholder') && !(has(oldObject.metadata.deletionTimestamp)) && [request.userInfo.?username.orValue('')].exists(u,
+          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
+          || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
+          certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
+          device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
+          ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
+          kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
+          node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
+          pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+          root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
+          service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
+          token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+          volumeattributesclass-protection-controller'.split(' ')))))
     - name: releases.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -1946,7 +2433,7 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: *id009
+        expression: *id012
     - name: cluster-updates.upsert-guard.io
       path: /mutate
       admissionReviewVersions:
@@ -1966,9 +2453,47 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: *id010
+        expression: *id013
     ValidatingWebhookConfiguration:
     - name: deletes.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id004
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: NotIn
+          values:
+          - 'off'
+          - audit
+          - warn
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
+    - name: foreign.upsert-guard.io
       path: /validate
       admissionReviewVersions:
       - v1
@@ -2002,10 +2527,6 @@ webhooks:
           values:
           - release-namespace-placeholder
           - kube-node-lease
-      objectSelector:
-        matchExpressions:
-        - key: upsert-guard.io/protected
-          operator: Exists
     - name: claims-enforce-closed.upsert-guard.io
       path: /validate/enforce
       admissionReviewVersions:
@@ -2025,7 +2546,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id004
+        expression: *id005
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -2041,6 +2562,45 @@ webhooks:
           operator: NotIn
           values:
           - kube-system
+    - name: references-enforce-closed.upsert-guard.io
+      path: /validate/enforce
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Fail
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - UPDATE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id006
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
     - name: deletes-enforce-closed.upsert-guard.io
       path: /validate/enforce
       admissionReviewVersions:
@@ -2060,7 +2620,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id005
+        expression: *id007
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -2095,7 +2655,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id006
+        expression: *id008
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -2111,7 +2671,73 @@ webhooks:
         matchExpressions:
         - key: upsert-guard.io/protected
           operator: Exists
+    - name: foreign-enforce.upsert-guard.io
+      path: /validate/enforce
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id003
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
     - name: deletes-warn.upsert-guard.io
+      path: /validate/warn
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id004
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - warn
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
+    - name: foreign-warn.upsert-guard.io
       path: /validate/warn
       admissionReviewVersions:
       - v1
@@ -2142,11 +2768,42 @@ webhooks:
           values:
           - release-namespace-placeholder
           - kube-node-lease
+    - name: deletes-audit.upsert-guard.io
+      path: /validate/audit
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id004
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - audit
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
       objectSelector:
         matchExpressions:
         - key: upsert-guard.io/protected
           operator: Exists
-    - name: deletes-audit.upsert-guard.io
+    - name: foreign-audit.upsert-guard.io
       path: /validate/audit
       admissionReviewVersions:
       - v1
@@ -2177,10 +2834,6 @@ webhooks:
           values:
           - release-namespace-placeholder
           - kube-node-lease
-      objectSelector:
-        matchExpressions:
-        - key: upsert-guard.io/protected
-          operator: Exists
     - name: cluster-claims-closed.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -2200,7 +2853,31 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: *id007
+        expression: *id009
+    - name: cluster-references-closed.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Fail
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - UPDATE
+        scope: Cluster
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id010
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
     - name: cluster-deletes-closed.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -2220,7 +2897,7 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: *id008
+        expression: *id011
     - name: cluster-deletes.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -2240,7 +2917,7 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: *id011
+        expression: *id014
     - name: releases.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -2557,7 +3234,7 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: *id009
+        expression: *id012
     - name: cluster-updates.upsert-guard.io
       path: /mutate
       admissionReviewVersions:
@@ -2577,7 +3254,7 @@ webhooks:
         scope: Cluster
       matchConditions:
       - name: needs-the-guard
-        expression: *id010
+        expression: *id013
     ValidatingWebhookConfiguration:
     - name: claims-closed.upsert-guard.io
       path: /validate
@@ -2598,7 +3275,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id004
+        expression: *id005
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -2617,6 +3294,48 @@ webhooks:
           operator: NotIn
           values:
           - kube-system
+    - name: references-closed.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Fail
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - UPDATE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id006
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: NotIn
+          values:
+          - 'off'
+          - audit
+          - warn
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
     - name: deletes-closed.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -2636,7 +3355,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id005
+        expression: *id007
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -2674,7 +3393,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id006
+        expression: *id008
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -2693,6 +3412,40 @@ webhooks:
         matchExpressions:
         - key: upsert-guard.io/protected
           operator: Exists
+    - name: foreign.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id003
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: NotIn
+          values:
+          - 'off'
+          - audit
+          - warn
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
     - name: claims-enforce-closed.upsert-guard.io
       path: /validate/enforce
       admissionReviewVersions:
@@ -2712,7 +3465,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id004
+        expression: *id005
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -2728,6 +3481,45 @@ webhooks:
           operator: NotIn
           values:
           - kube-system
+    - name: references-enforce-closed.upsert-guard.io
+      path: /validate/enforce
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Fail
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - UPDATE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id006
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
     - name: deletes-enforce-closed.upsert-guard.io
       path: /validate/enforce
       admissionReviewVersions:
@@ -2747,7 +3539,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id005
+        expression: *id007
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -2782,7 +3574,7 @@ webhooks:
         scope: Namespaced
       matchConditions:
       - name: needs-the-guard
-        expression: *id006
+        expression: *id008
       namespaceSelector:
         matchExpressions:
         - key: upsert-guard.io/mode
@@ -2798,7 +3590,73 @@ webhooks:
         matchExpressions:
         - key: upsert-guard.io/protected
           operator: Exists
+    - name: foreign-enforce.upsert-guard.io
+      path: /validate/enforce
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id003
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - enforce
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
     - name: deletes-warn.upsert-guard.io
+      path: /validate/warn
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id004
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - warn
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
+    - name: foreign-warn.upsert-guard.io
       path: /validate/warn
       admissionReviewVersions:
       - v1
@@ -2829,11 +3687,42 @@ webhooks:
           values:
           - release-namespace-placeholder
           - kube-node-lease
+    - name: deletes-audit.upsert-guard.io
+      path: /validate/audit
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Ignore
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - DELETE
+        scope: Namespaced
+      matchConditions:
+      - name: needs-the-guard
+        expression: *id004
+      namespaceSelector:
+        matchExpressions:
+        - key: upsert-guard.io/mode
+          operator: In
+          values:
+          - audit
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - release-namespace-placeholder
+          - kube-node-lease
       objectSelector:
         matchExpressions:
         - key: upsert-guard.io/protected
           operator: Exists
-    - name: deletes-audit.upsert-guard.io
+    - name: foreign-audit.upsert-guard.io
       path: /validate/audit
       admissionReviewVersions:
       - v1
@@ -2864,10 +3753,6 @@ webhooks:
           values:
           - release-namespace-placeholder
           - kube-node-lease
-      objectSelector:
-        matchExpressions:
-        - key: upsert-guard.io/protected
-          operator: Exists
     - name: cluster-claims-closed.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -2957,6 +3842,64 @@ webhooks:
           == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off', 'audit',
           'warn']))) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
           == 'kube-system')))
+    - name: cluster-references-closed.upsert-guard.io
+      path: /validate
+      admissionReviewVersions:
+      - v1
+      failurePolicy: Fail
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 5
+      rules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        resources:
+        - '*'
+        operations:
+        - UPDATE
+        scope: Cluster
+      matchConditions:
+      - name: needs-the-guard
+        expression: >-
+          ((((has(object.metadata.ownerReferences) && size(oldObject.metadata.?ownerReferences.orValue([])) + size(object.metadata.ownerReferences)
+          <= 200 && object.metadata.ownerReferences.exists(r, !oldObject.metadata.?ownerReferences.orValue([]).exists(p,
+          p.?uid == r.?uid))) && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          'contested', 'manual'] && !((((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') ==
+          'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))
+          && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || object.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
+          != '' || request.dryRun || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver',
+          'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller
+          replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+          selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+          storage-version-garbage-collector storage-version-migrator-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          ')))))) && !(has(oldObject.metadata.deletionTimestamp)) && !(request.kind.group + '/' + request.kind.kind
+          in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (!(request.kind.group
+          + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
+          != 'release-namespace-placeholder' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
+          in ['off', 'audit', 'warn']))) && !((request.kind.group + '/' + request.kind.kind in ['/Namespace'] &&
+          oldObject.metadata.?name.orValue('') == 'kube-system')))
+      objectSelector:
+        matchExpressions:
+        - key: upsert-guard.io/protected
+          operator: Exists
     - name: cluster-deletes-closed.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -2977,26 +3920,9 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: >-
-          ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          (((oldObject != null && ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
           'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
-          && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in
-          ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && ((!(request.kind.group +
-          '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
-          in ['off', 'audit', 'warn']))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim()
-          != '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
-          (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
-          || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
-          certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
-          device-taint-eviction-controller disruption-controller endpoint-controller endpointslice-controller endpointslicemirroring-controller
-          ephemeral-volume-controller expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller
-          kube-apiserver-serving-clustertrustbundle-publisher legacy-service-account-token-cleaner namespace-controller
-          node-controller persistent-volume-binder pod-garbage-collector podcertificaterequestcleaner pv-protection-controller
-          pvc-protection-controller replicaset-controller replication-controller resource-claim-controller resourcequota-controller
-          root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
-          service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
-          token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
+          && !(has(oldObject.metadata.deletionTimestamp)))) && !((request.?namespace.orValue('') == 'kube-system'
           || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
           && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
           > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
@@ -3007,7 +3933,39 @@ webhooks:
           e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
           e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
           'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
-          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+          && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
+          || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+          'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller
+          replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+          selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+          storage-version-garbage-collector storage-version-migrator-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          '))))) && !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease',
+          'events.k8s.io/Event'])) && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject
+          == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && !((oldObject
+          == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off', 'audit',
+          'warn'])))) || (oldObject != null && (request.kind.group + '/' + request.kind.kind in ['/Namespace'] &&
+          oldObject.metadata.?name.orValue('') == 'release-namespace-placeholder') && !(has(oldObject.metadata.deletionTimestamp))
+          && !([request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+          'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller
+          replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+          selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+          storage-version-garbage-collector storage-version-migrator-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          '))))))
     - name: cluster-deletes.upsert-guard.io
       path: /validate
       admissionReviewVersions:
@@ -3028,17 +3986,51 @@ webhooks:
       matchConditions:
       - name: needs-the-guard
         expression: >-
-          ((oldObject != null && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
+          (((oldObject != null && (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted',
           'contested', 'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
-          && !(has(oldObject.metadata.deletionTimestamp)))) && !(request.kind.group + '/' + request.kind.kind in
-          ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event'])) && (!(request.kind.group + '/'
-          + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object : oldObject).?metadata.?name.orValue('')
-          != 'release-namespace-placeholder' && !((oldObject == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('')
-          in ['off']))) && !(((!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject
-          == null ? object : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && !((oldObject
-          == null ? object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off', 'audit',
-          'warn']))) && !((oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() !=
-          '' || has(oldObject.metadata.deletionTimestamp) || [request.userInfo.?username.orValue('')].exists(u,
+          && !(has(oldObject.metadata.deletionTimestamp)))) && !((request.?namespace.orValue('') == 'kube-system'
+          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
+          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
+          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
+          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
+          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
+          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
+          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
+          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
+          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
+          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))
+          ? (!((!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object
+          : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && !((oldObject == null ?
+          object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off', 'audit', 'warn']))))
+          || (oldObject.metadata.?annotations[?'upsert-guard.io/allow-delete'].orValue('').trim() != '' || has(oldObject.metadata.deletionTimestamp)
+          || [request.userInfo.?username.orValue('')].exists(u, (u in ['system:apiserver', 'system:kube-controller-manager',
+          'system:kube-scheduler'] || u.startsWith('system:node:') || u.startsWith('system:serviceaccount:kube-system:')
+          && u.substring(34) in 'attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller
+          cronjob-controller daemon-set-controller deployment-controller device-taint-eviction-controller disruption-controller
+          endpoint-controller endpointslice-controller endpointslicemirroring-controller ephemeral-volume-controller
+          expand-controller generic-garbage-collector horizontal-pod-autoscaler job-controller kube-apiserver-serving-clustertrustbundle-publisher
+          legacy-service-account-token-cleaner namespace-controller node-controller persistent-volume-binder pod-garbage-collector
+          podcertificaterequestcleaner pv-protection-controller pvc-protection-controller replicaset-controller
+          replication-controller resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller
+          selinux-warning-controller service-account-controller service-cidrs-controller service-controller statefulset-controller
+          storage-version-garbage-collector storage-version-migrator-controller token-cleaner ttl-after-finished-controller
+          ttl-controller validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller'.split('
+          '))))) : ((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') in ['adopted', 'contested',
+          'manual'] || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+          && !(has(oldObject.metadata.deletionTimestamp)))) || (((size([request.userInfo.?username.orValue('')])
+          * 200 + size([request.userInfo.?username.orValue('')].join('')) > 666666 || [request.userInfo.?username.orValue('')].exists(t,
+          ((size(t) > 38 && t.substring(0, 22) + t.substring(size(t) - 16) in {'system:serviceaccount::helm-controller':
+          1}) || (size(t) > 43 && t.substring(0, 22) + t.substring(size(t) - 21) in {'system:serviceaccount::kustomize-controller':
+          1}) || (size(t) > 52 && t.substring(0, 22) + t.substring(size(t) - 30) in {'system:serviceaccount::argocd-application-controller':
+          1})))) || (request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
+          && !(has(oldObject.metadata.deletionTimestamp)))) && !(has(oldObject.metadata.deletionTimestamp))))) &&
+          !(request.kind.group + '/' + request.kind.kind in ['/Event', '/Node', 'coordination.k8s.io/Lease', 'events.k8s.io/Event']))
+          && (!(request.kind.group + '/' + request.kind.kind in ['/Namespace']) || ((oldObject == null ? object
+          : oldObject).?metadata.?name.orValue('') != 'release-namespace-placeholder' && !((oldObject == null ?
+          object : oldObject).?metadata.?labels[?'upsert-guard.io/mode'].orValue('') in ['off'])))) || (oldObject
+          != null && (request.kind.group + '/' + request.kind.kind in ['/Namespace'] && oldObject.metadata.?name.orValue('')
+          == 'release-namespace-placeholder') && !(has(oldObject.metadata.deletionTimestamp)) && [request.userInfo.?username.orValue('')].exists(u,
           (u in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'] || u.startsWith('system:node:')
           || u.startsWith('system:serviceaccount:kube-system:') && u.substring(34) in 'attachdetach-controller bootstrap-signer
           certificate-controller clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller
@@ -3050,18 +4042,7 @@ webhooks:
           root-ca-cert-publisher route-controller selinux-warning-controller service-account-controller service-cidrs-controller
           service-controller statefulset-controller storage-version-garbage-collector storage-version-migrator-controller
           token-cleaner ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
-          volumeattributesclass-protection-controller'.split(' '))) || request.?namespace.orValue('') == 'kube-system'
-          || (((oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') == 'adopted' && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').startsWith('{"v":1,')
-          && (size(oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')) + size(oldObject.metadata.?name.orValue(''))
-          > 4096 || !((oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/' + oldObject.metadata.?namespace.orValue('')
-          + '/' + oldObject.metadata.?name.orValue('') + '"') || (has(oldObject.metadata.generateName) && oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('').contains('/'
-          + oldObject.metadata.?namespace.orValue('') + '/' + '' + '"')))))) || (oldObject.metadata.?annotations[?'upsert-guard.io/adopted'].orValue('')
-          == '' && (oldObject.metadata.?labels[?'upsert-guard.io/protected'].orValue('') != 'manual' || has(oldObject.metadata.ownerReferences))
-          && (size(oldObject.metadata.?managedFields.orValue([])) > 1000 || (oldObject.metadata.?managedFields.orValue([]).exists(e,
-          e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()) && !(oldObject.metadata.?managedFields.orValue([]).exists(e,
-          e.?manager.orValue('') in ['upsert-guard', 'kubectl-annotate', 'kubectl-edit', 'kubectl-label', 'kubectl-patch',
-          'before-first-apply', 'velero', 'velero-server'] && e.?fieldsV1[?'f:metadata'][?'f:labels'][?'f:upsert-guard.io/protected'].hasValue()))))))
-          && !(request.kind.group + '/' + request.kind.kind in ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'])))))))
+          volumeattributesclass-protection-controller'.split(' ')))))
     - name: releases.upsert-guard.io
       path: /validate
       admissionReviewVersions:

@@ -1,6 +1,6 @@
 {{- $generated := .Values.generated | default (.Files.Get "files/webhooks.yaml" | fromYaml) }}
-{{- if ne (pick .Values.config "tools" "exempt" "cascade" | toJson) (get $generated "for" | default dict | toJson) }}
-{{- fail "config.tools, config.exempt and config.cascade change the filter: install with the output of `upsert-guard manifests --config FILE --helm-values`" }}
+{{- if ne (pick .Values.config "tools" "exempt" "cascade" "deletes" "protect" | toJson) (get $generated "for" | default dict | toJson) }}
+{{- fail "config.tools, exempt, cascade, deletes and protect change the filter: install with the output of `upsert-guard manifests --config FILE --helm-values`" }}
 {{- end }}
 {{- $plan := get $generated.webhooks (include "guard.mode" .) | toJson | replace "release-namespace-placeholder" .Release.Namespace | fromJson }}
 {{- range $kind, $webhooks := $plan }}

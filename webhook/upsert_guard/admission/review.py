@@ -27,6 +27,7 @@ class _Resource(msgspec.Struct):
 
 class _Options(msgspec.Struct, rename="camel"):
     field_manager: str = ""
+    field_validation: str = ""
 
 
 class _Object(msgspec.Struct):
@@ -101,8 +102,10 @@ def _action(request: _Request) -> Write | Delete | None:
     if old and request.operation == "DELETE":
         return Delete(_ref(request, old), request.user_info, old, bool(request.dry_run))
     new = _metadata(request.object, "object")
-    manager = request.options.field_manager if request.options else ""
-    return Write(_ref(request, old or new), request.user_info, manager, old, new, bool(request.dry_run))
+    ref, options = _ref(request, old or new), request.options or _Options()
+    write = Write(ref, request.user_info, options.field_manager, old, new, bool(request.dry_run))
+    write.validates_fields = bool(options.field_validation)
+    return write
 
 
 def _metadata(found: _Object | None, field: str) -> Meta:

@@ -21,6 +21,8 @@ class Finding(StrEnum):
     LIKELY_ADOPTED = "likely-adopted"
     IN_TWO_STATES = "in-state-twice"
     ORPHAN = "orphan"
+    COPIED_MARKER = "copied-marker"
+    SHARED = "shared"
     ADOPTED = "adopted"
     UNKNOWN_OWNER = "unknown-owner"
     OPTED_OUT = "opted-out"
@@ -32,6 +34,8 @@ MEANING = {
     Finding.LIKELY_ADOPTED: "A tool holds an object that someone else made, and nothing stops it from deleting it.",
     Finding.IN_TWO_STATES: "Removing either state entry deletes the object that the other still wants.",
     Finding.ORPHAN: "The tool made it, but none of the given states lists it.",
+    Finding.COPIED_MARKER: "It has the marker of a tool that never wrote it, and that tool may prune it.",
+    Finding.SHARED: "Deleting it would delete the objects of several owners.",
     Finding.ADOPTED: "The guard recorded an adoption, and blocks its deletion.",
     Finding.UNKNOWN_OWNER: "Nothing shows whose it is, so a tool that made it may be taken for a stranger.",
     Finding.OPTED_OUT: "Nothing in this namespace is judged.",

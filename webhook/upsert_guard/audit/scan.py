@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from upsert_guard.audit.findings import Finding, Item, examine
+from upsert_guard.audit.risks import Risks
 from upsert_guard.audit.state import States
 from upsert_guard.clock import timestamp
 from upsert_guard.cluster.client import ApiError, Client
@@ -14,11 +15,11 @@ from upsert_guard.cluster.discovery import NAMESPACES, Discovery, Resource
 from upsert_guard.cluster.metadata import list_metadata
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.schema import Config
-from upsert_guard.policy import marks
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.mistaken_ids import corrected
 from upsert_guard.policy.objects import Ref
 from upsert_guard.policy.ownership import who_owns
+from upsert_guard.policy.settling import without_settled_move
 from upsert_guard.policy.text import plain
 
 
@@ -52,7 +53,7 @@ def scan(
     kinds = [each for each in discovery.stored if not namespace or each.namespaced or str(each) == str(NAMESPACES)]
     report = Report(client.host, f"namespace {namespace}" if namespace else "all namespaces", timestamp())
     report.unlisted = dict.fromkeys(discovery.unavailable, "its API is unavailable")
-    done: list[Resource] = []
+    done, risks = list[Resource](), Risks(policy)
 
     def scan_kind(resource: Resource) -> None:
         try:
@@ -60,12 +61,14 @@ def scan(
             for count, meta in enumerate(list_metadata(client, resource, namespace, selector, name=name), 1):
                 meta.namespace = sys.intern(meta.namespace)
                 ref = resource.ref(meta)
+                meta = without_settled_move(policy, ref, meta, report.time)
                 ownership = who_owns(policy.tools, ref, corrected(policy.tools, ref, meta))
                 # A controller's child inherits its parent's marks, but no tool applies it.
                 owner = NOBODY if meta.owner_references and not ownership.managers else ownership.owner
-                report.objects.append(Row(ref, sys.intern(plain(owner)), marks.protection(ref, meta)))
+                report.objects.append(Row(ref, sys.intern(plain(owner)), policy.protection(ref, meta)))
                 if policy.judges(ref):
                     report.findings += examine(policy.tools, ref, meta, ownership)
+                    risks.note(resource, ref, meta, ownership)
                 if states:
                     report.findings += states.examine(ref, meta, ownership)
                 if count % 1000 == 0:
@@ -77,6 +80,7 @@ def scan(
 
     with ThreadPoolExecutor(parallel) as pool:
         list(pool.map(scan_kind, kinds))
+    report.findings += risks.findings()
     report.objects.sort(key=lambda row: row.ref)
     report.findings.sort(key=lambda item: (list(Finding).index(item.finding), item.ref))
     return report

@@ -6,14 +6,17 @@ import msgspec
 
 from upsert_guard.audit.formats import table
 from upsert_guard.cli.targets import Targets
+from upsert_guard.clock import timestamp
 from upsert_guard.cluster.discovery import Resource
 from upsert_guard.errors import GuardError
 from upsert_guard.policy import marks
-from upsert_guard.policy.mistaken_ids import corrected
+from upsert_guard.policy.ids import tool_of
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.ownership import who_owns
 from upsert_guard.policy.scope import mode_of
+from upsert_guard.policy.settling import as_of
 from upsert_guard.policy.text import plain
+from upsert_guard.policy.verdict import Reason
 from upsert_guard.preflight.check import Answer, Preflight
 from upsert_guard.preflight.documents import Document
 
@@ -28,11 +31,14 @@ class Explanation(msgspec.Struct):
     mode: str
     apply: dict[str, Answer]
     delete: Answer
+    # By the users of each tool that has some.
+    delete_by: dict[str, Answer] = msgspec.field(name="deleteBy")
 
 
 def _explain(preflight: Preflight, asked: str | None, resource: Resource, ref: Ref, meta: Meta) -> Explanation:
-    tools = preflight.policy.tools
-    ownership = who_owns(tools, ref, corrected(tools, ref, meta))
+    policy, tools, now = preflight.policy, preflight.policy.tools, timestamp()
+    current = as_of(policy, ref, meta, now)
+    ownership = who_owns(tools, ref, current)
     evidence = [f"{ownership.annotation}, by the annotation {marks.OWNER.name}"] if ownership.annotation else []
     evidence += dict.fromkeys(f"{holder.id}, by {holder.describe()}" for holder in ownership.holders)
     manifest, answers = Document("", ref.group, ref.kind, Meta(ref.name), ["spec"]), {}
@@ -44,8 +50,11 @@ def _explain(preflight: Preflight, asked: str | None, resource: Resource, ref: R
         answers[applier] = preflight.apply(applier, ref, manifest, meta)
     mode = mode_of(ref, meta, preflight.modes.of(ref.namespace))
     managers = list(dict.fromkeys(entry.manager for entry in meta.entries))
-    protected, delete = marks.protection(ref, meta), preflight.delete(resource, ref, meta)
-    return Explanation(ref, ownership.owner, evidence, managers, protected, ownership.record, mode, answers, delete)
+    protected, record = policy.protection(ref, current), ownership.record or marks.record_of(ref, meta)
+    deleters = [tool.name for tool in policy.bindings.judged if not asked or tool.name == tool_of(asked)]
+    delete, *by_tools = preflight.deletes(resource, ref, meta, ["", *deleters])
+    delete_by = dict(zip(deleters, by_tools, strict=True))
+    return Explanation(ref, ownership.owner, evidence, managers, protected, record, mode, answers, delete, delete_by)
 
 
 def _as_text(found: Explanation, with_messages: bool) -> str:
@@ -55,14 +64,20 @@ def _as_text(found: Explanation, with_messages: bool) -> str:
         ("Owner:", found.owner),
         *(("Evidence:", each) for each in found.evidence or ["no annotation, marker or manager of a configured tool"]),
         ("Managers:", ", ".join(found.managers) or "none"),
-        ("Protected:", found.protected or "no"),
+        (
+            "Protected:",
+            found.protected or ("no, its move has settled" if record and record.how == Reason.MOVE else "no"),
+        ),
         *([("Adopted:", f"from {record.source} at {record.at} ({record.how}, by {record.by})")] if record else []),
         ("Mode:", found.mode),
         *((f"Apply by {owner}:", f"{answer.outcome} ({answer.reason})") for owner, answer in found.apply.items()),
         ("Delete:", f"{found.delete.outcome} ({found.delete.reason})"),
+        *((f"Delete by {tool}:", f"{answer.outcome} ({answer.reason})") for tool, answer in found.delete_by.items()),
     ]
-    answers = [*(found.apply.values() if with_messages else ()), found.delete]
-    messages = (f"\n\n{answer.message}" for answer in answers if answer.message)
+    asked = [*found.apply.values(), *found.delete_by.values()] if with_messages else []
+    messages = (
+        f"\n\n{message}" for message in dict.fromkeys(each.message for each in (*asked, found.delete)) if message
+    )
     return table([(plain(label), plain(value)) for label, value in rows]) + "".join(messages)
 
 

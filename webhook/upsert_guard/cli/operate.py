@@ -9,12 +9,17 @@ from upsert_guard.audit.formats import table
 from upsert_guard.cli.session import Session
 from upsert_guard.cluster.discovery import Discovery
 from upsert_guard.diagnose import doctor as checks
+from upsert_guard.errors import GuardError
 from upsert_guard.install import uninstall as removal
 
 
 def doctor(**options: Any) -> int:
     session = Session(**options)
     results = list(checks.examine(session.client, session.chosen_namespace or session.guard_namespace))
+    try:
+        results += checks.protected_kinds(session.policy, session.discovery) if session.policy.protect else ()
+    except GuardError as error:
+        results.append(checks.Check("configuration", "failed", str(error)))
     session.show(results, table([(each.status, each.check, each.detail) for each in results]))
     return 1 if any(each.status == "failed" for each in results) else 0
 

@@ -14,6 +14,7 @@ from upsert_guard.errors import GuardError
 from upsert_guard.policy import adoption, marks
 from upsert_guard.policy.objects import Key, Meta, Ref
 from upsert_guard.policy.ownership import who_owns
+from upsert_guard.policy.settling import is_move
 from upsert_guard.policy.text import plain
 
 _UNCHANGED = "unchanged"
@@ -96,11 +97,11 @@ def protect(**options: Any) -> int:
     command = _Command(**options)
 
     def change(resource: Resource, ref: Ref, meta: Meta) -> str:
-        if marks.blocks_delete(ref, meta):
+        # A move's protection runs out.
+        lasting = "" if is_move(ref, meta) else marks.protection(ref, meta)
+        if lasting and marks.blocks_delete(ref, meta):
             return _UNCHANGED
-        command.write(
-            resource, ref, meta, {marks.PROTECTED: marks.protection(ref, meta) or "manual", marks.ALLOW_DELETE: None}
-        )
+        command.write(resource, ref, meta, {marks.PROTECTED: lasting or "manual", marks.ALLOW_DELETE: None})
         return "protected"
 
     return command.run(change)

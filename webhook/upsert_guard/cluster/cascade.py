@@ -1,22 +1,21 @@
-"""Finds the protected objects that deleting a Namespace or a CRD would remove."""
+"""Finds what deleting a Namespace or a CRD would remove."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
-from itertools import islice
 
 import msgspec
 
-from upsert_guard.cluster.client import PARALLEL_REQUESTS, ApiError, Client
+from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.discovery import Discovery, Resource
-from upsert_guard.cluster.metadata import labelled_modes, list_metadata
-from upsert_guard.policy import marks
+from upsert_guard.cluster.metadata import labelled_modes
+from upsert_guard.cluster.rounds import Rounds
+from upsert_guard.cluster.stocktaking import Stocktaker
 from upsert_guard.policy.deletes.base import Contents
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import NAMESPACE, Ref
+from upsert_guard.policy.scope import Policy
 
-# Enough to refuse and to name some; the rest would only cost time and memory.
-_MOST_PER_KIND = 1000
 _REMEMBERED = 256
+_PATIENCE_SECONDS = 1.5
 
 
 class _Version(msgspec.Struct):
@@ -52,35 +51,38 @@ class _Definition(msgspec.Struct):
 
 
 class Cascades:
-    def __init__(self, client: Client, ignore_groups: tuple[str, ...], seconds: float) -> None:
-        self.client, self.ignore_groups, self.seconds = client, ignore_groups, seconds
-        self._lists = ThreadPoolExecutor(PARALLEL_REQUESTS, "cascade")
+    def __init__(self, client: Client, policy: Policy, ignore_groups: tuple[str, ...], seconds: float) -> None:
+        self.client, self.policy, self.ignore_groups, self.seconds = client, policy, ignore_groups, seconds
+        self._stock = Stocktaker(client, policy)
+        self._rounds = Rounds(self._of_namespaces, _PATIENCE_SECONDS)
         self._blockers: dict[str, list[Resource]] = {}
 
     def contents(self, ref: Ref, definition: bytes) -> Contents:
         deadline = time.monotonic() + self.seconds
-        if ref.type == NAMESPACE:
-            return self._of_namespace(ref.name, deadline)
-        return self._of_definition(definition, deadline)
-
-    def _of_namespace(self, namespace: str, deadline: float) -> Contents:
+        if ref.type != NAMESPACE:
+            return self._of_definition(definition, deadline)
         # A tool retries a refused delete. The kinds that blocked it last time usually settle it in one request.
-        if (known := self._blockers.get(namespace)) and (found := self._list(known, namespace, deadline)).protected:
+        known = self._blockers.get(ref.name)
+        if known and (found := self._stock.of_namespaces(known, [ref.name], deadline)[ref.name]).protected:
             return found
-        self._blockers.pop(namespace, None)
+        self._blockers.pop(ref.name, None)
+        return self._rounds.result_for(ref.name, deadline)
+
+    def _of_namespaces(self, names: set[str], deadline: float) -> dict[str, Contents]:
         try:
-            asking = self._lists.submit(Discovery, self.client, deadline, self.ignore_groups)
+            asking = self._stock.urgent.submit(Discovery, self.client, deadline, self.ignore_groups)
             discovery = asking.result(deadline - time.monotonic())
         except (ApiError, TimeoutError) as error:
-            return Contents(gaps=[f"discovery ({str(error) or 'timed out'})"])
+            return dict.fromkeys(names, Contents(gaps=[f"discovery ({str(error) or 'timed out'})"]))
         kinds = [each for each in discovery.stored if each.namespaced]
-        found = self._list(kinds, namespace, deadline)
-        found.gaps += [f"{group} (unavailable)" for group in discovery.unavailable]
-        if blocking := {ref.type for ref in found.protected}:
-            if len(self._blockers) >= _REMEMBERED:
-                self._blockers.clear()
-            self._blockers[namespace] = [each for each in kinds if (each.group, each.kind) in blocking]
-        return found
+        by_name = self._stock.of_namespaces(kinds, names, deadline)
+        if len(self._blockers) >= _REMEMBERED:
+            self._blockers.clear()
+        for name, found in by_name.items():
+            found.gaps += [f"{group} (unavailable)" for group in discovery.unavailable]
+            if self.policy.cascades and (blocking := {ref.type for ref in found.protected}):
+                self._blockers[name] = [each for each in kinds if (each.group, each.kind) in blocking]
+        return by_name
 
     def _of_definition(self, definition: bytes, deadline: float) -> Contents:
         try:
@@ -95,26 +97,8 @@ class Cascades:
         if not served:
             return Contents(gaps=[f"{spec.names.plural}.{spec.group} (no version is served)"])
         resource = Resource(spec.group, served[0].name, spec.names.plural, spec.names.kind, spec.scope == "Namespaced")
-        return self._list([resource], "", deadline)
-
-    def _list(self, resources: list[Resource], namespace: str, deadline: float) -> Contents:
-        found = Contents()
-        jobs = {self._lists.submit(self._protected, each, namespace, deadline): each for each in resources}
-        _, late = wait(jobs, deadline - time.monotonic())
-        for job, resource in jobs.items():
-            if job in late:
-                job.cancel()
-                found.gaps.append(f"{resource} (timed out)")
-            elif not isinstance(error := job.exception(), ApiError):
-                found.protected += job.result()
-            elif error.status != 404:  # A kind that has gone since discovery holds nothing.
-                found.gaps.append(f"{resource} ({'403 Forbidden' if error.status == 403 else error})")
-        return found
-
-    def _protected(self, resource: Resource, namespace: str, deadline: float) -> list[Ref]:
-        labelled = list_metadata(self.client, resource, namespace, marks.PROTECTED.name, deadline)
-        refs = (resource.ref(meta) for meta in labelled if marks.blocks_delete(resource.ref(meta), meta))
-        if resource.namespaced and not namespace:
-            modes = labelled_modes(self.client, Mode.ENFORCE, deadline)
-            refs = (ref for ref in refs if modes.get(ref.namespace) is not Mode.OFF)
-        return list(islice(refs, _MOST_PER_KIND))
+        try:
+            modes = labelled_modes(self.client, Mode.ENFORCE, deadline) if resource.namespaced else {}
+        except ApiError as error:
+            return Contents(gaps=[f"namespaces ({error})"])
+        return self._stock.of_kind(resource, {name for name, mode in modes.items() if mode is Mode.OFF}, deadline)

@@ -1,19 +1,16 @@
 """Finds the metadata of many named objects before a deadline, with the right to list but not to get."""
 
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Executor, wait
+from concurrent.futures import Executor
 from functools import partial
 from itertools import islice
-from typing import TypeVar
 
 from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.discovery import SECRETS, Resource
+from upsert_guard.cluster.fan_out import fan_out
 from upsert_guard.cluster.metadata import PAGE_SIZE, list_metadata
 from upsert_guard.policy.objects import Meta, Ref
 
-K = TypeVar("K")
 # From this many names of a kind in a namespace, one list of the kind is tried first.
 _MANY = 8
 # That list ends after this many objects for each name, so that a crowded namespace costs the API server little more.
@@ -39,28 +36,18 @@ def find_all(
         for place, names in missing.items()
         if len(names) >= _MANY and str(place[0]) != str(SECRETS)
     }
-    for place, listed in _run(pool, {place: partial(first, *place, most) for place, most in limits.items()}, deadline):
+    for place, listed in fan_out(
+        pool, {place: partial(first, *place, most) for place, most in limits.items()}, deadline
+    ):
         if not isinstance(listed, ApiError):
             found |= {place[0].ref(meta): meta for meta in listed if meta.name in missing[place]}
             missing[place] -= {meta.name for meta in listed} if len(listed) == limits[place] else missing[place]
 
     gaps = set()
     singles = {(*place, name): partial(first, *place, 1, name) for place, names in missing.items() for name in names}
-    for (resource, _, _), listed in _run(pool, singles, deadline):
+    for (resource, _, _), listed in fan_out(pool, singles, deadline):
         if not isinstance(listed, ApiError):
             found |= {resource.ref(meta): meta for meta in listed}
         elif listed.status != 404:  # A kind that has gone since discovery holds nothing.
             gaps.add(f"{resource} ({listed.status or 'no answer'})")
     return found, sorted(gaps)
-
-
-def _run(
-    pool: Executor, requests: Mapping[K, Callable[[], list[Meta]]], deadline: float
-) -> Iterator[tuple[K, list[Meta] | ApiError]]:
-    jobs = {key: pool.submit(request) for key, request in requests.items()}
-    _, late = wait(jobs.values(), deadline - time.monotonic())
-    for job in late:
-        job.cancel()
-    for key, job in jobs.items():
-        error = ApiError(0, "timed out") if job in late else job.exception()
-        yield key, error if isinstance(error, ApiError) else job.result()

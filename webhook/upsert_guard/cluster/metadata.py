@@ -42,11 +42,26 @@ def list_metadata(
 ) -> Iterator[Meta]:
     token, fields = "", name and "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
     while True:
-        query = {"limit": page_size, "labelSelector": selector, "fieldSelector": fields, "continue": token}
-        page = client.read(resource.path(namespace), _Page, deadline, query=query, accept=_MANY)
-        yield from (item.metadata for item in page.items or ())
-        if not (token := page.metadata.token):
+        listed, token = list_page(client, resource, namespace, selector, deadline, page_size, fields, token)
+        yield from listed
+        if not token:
             return
+
+
+def list_page(
+    client: Client,
+    resource: Resource,
+    namespace: str,
+    selector: str,
+    deadline: float | None,
+    size: int,
+    fields: str = "",
+    token: str = "",
+) -> tuple[list[Meta], str]:
+    """The objects, and the token of the next page if there is one."""
+    query = {"limit": size, "labelSelector": selector, "fieldSelector": fields, "continue": token}
+    page = client.read(resource.path(namespace), _Page, deadline, query=query, accept=_MANY)
+    return [item.metadata for item in page.items or ()], page.metadata.token
 
 
 def get_metadata(client: Client, resource: Resource, ref: Ref) -> Meta | None:

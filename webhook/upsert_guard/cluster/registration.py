@@ -4,7 +4,7 @@ import base64
 from typing import Any
 from urllib.parse import urlsplit
 
-from upsert_guard.cluster.client import Client
+from upsert_guard.cluster.client import MERGE_PATCH, Client
 from upsert_guard.names import NAME
 
 # Closed webhooks first: removing them in this order never leaves a refusal without its recorder.
@@ -66,3 +66,8 @@ class Registration:
                 )
                 changed = True
         return changed
+
+    def withdraw(self) -> None:
+        """Leaves the configurations empty. The guard may not delete them."""
+        for kind in self.configurations:
+            self.client.send("PATCH", PATHS[kind], {"webhooks": None}, content=MERGE_PATCH, timeout=self.timeout)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from upsert_guard.config.schema import Config, Section, ToolSettings
+from upsert_guard.config.schema import Config, Protect, Section, ToolSettings
 from upsert_guard.config.values import nearest
 from upsert_guard.errors import GuardError
 
@@ -20,13 +20,25 @@ def keys_of(kind: Any) -> dict[str, Any]:
 
 
 def decode(given: object) -> Config:
-    tools = given.get("tools") if isinstance(given, dict) else None
-    if not isinstance(given, dict) or not isinstance(tools, dict):
-        config: Config = convert(Config, given, "")
-        return config
-    # One by one, because msgspec's errors do not say which key of a mapping they are about.
-    settings = {name: _tool(each, f"tools.{name}") for name, each in tools.items()}
-    return msgspec.structs.replace(decode(given | {"tools": None}), tools=settings)
+    # Tools and rules go one by one, so that an error can say which of them it is about.
+    if isinstance(given, dict) and isinstance(tools := given.get("tools"), dict):
+        settings = {name: _tool(each, f"tools.{name}") for name, each in tools.items()}
+        return msgspec.structs.replace(decode(given | {"tools": None}), tools=settings)
+    if isinstance(given, dict) and isinstance(listed := given.get("protect"), list):
+        rules = tuple(_rule(each, f"protect[{index}]") for index, each in enumerate(listed))
+        return msgspec.structs.replace(decode(given | {"protect": None}), protect=rules)
+    config: Config = convert(Config, given, "")
+    return config
+
+
+def _rule(given: object, key: str) -> Any:
+    """A blank field is an error here, since leaving it out would protect more than was meant."""
+    rule = convert(Protect, given, key)
+    if blank := [
+        name for name in keys_of(Protect) if isinstance(given, dict) and name in given and not getattr(rule, name)
+    ]:
+        raise GuardError(f"{key}.{blank[0]} is empty; leave it out to match any")
+    return rule
 
 
 def _tool(given: object, key: str) -> Any:
@@ -63,4 +75,5 @@ def _explain(error: str, kind: Any, key: str) -> str:
         given, valid = (".".join([*place, name]) for name in (unknown[1], nearest(unknown[1], keys_of(kind))))
         return f"unknown key {given!r}; the nearest valid key is {valid!r}"
     problem = "must be a mapping of keys to values" if problem.startswith("Expected `object`") else problem
+    problem = "must be a list" if problem.startswith("Expected `array`") else problem
     return f"{'.'.join(place) or 'the top level'} {problem}"

@@ -20,12 +20,12 @@ def dump(section: Section) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Section):
-        return dump(value)
+        return dump(value) or {"enabled": True}  # Only a tool is ever written with nothing but defaults.
     if isinstance(value, dict):
-        return {name: _plain(each) or {"enabled": True} for name, each in value.items()}
+        return {name: _plain(each) for name, each in value.items()}
     if isinstance(value, timedelta):
         days = f"{value.days}d" if value.days else ""
         return f"{days}{value.seconds + value.microseconds / 1e6:g}s"
     if isinstance(value, Enum):
         return value.value
-    return list(value) if isinstance(value, tuple) else value
+    return list(map(_plain, value)) if isinstance(value, tuple) else value

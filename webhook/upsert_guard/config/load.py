@@ -28,15 +28,20 @@ def load(path: str | None, environ: Mapping[str, str]) -> Config:
     return parse(data, path or "", environ)
 
 
-def parse(data: bytes, source: str, environ: Mapping[str, str]) -> Config:
+def _document(data: bytes, source: str) -> Any:
     try:
         roots = [_as_text(root, source) for root in yaml.compose_all(data, yaml.SafeLoader)]
     except (yaml.YAMLError, RecursionError) as error:
         raise GuardError(f"{source} is not valid YAML: {error}".replace('"<byte string>"', source)) from None
-    given, *more = [root for root in roots if root is not None] or [{}]
+    given, *more = [root for root in roots if root is not None] or [None]
+    if more:
+        raise GuardError(f"{source}: there must be only one YAML document")
+    return given
+
+
+def parse(data: bytes, source: str, environ: Mapping[str, str]) -> Config:
+    given = {} if (document := _document(data, source)) is None else document
     try:
-        if more:
-            raise GuardError("there must be only one YAML document")
         config = decode(given)
     except GuardError as error:
         raise GuardError(f"{source}: {error}") from None
@@ -85,13 +90,15 @@ def _override(given: dict[str, Any], config: Config, environ: Mapping[str, str])
         if name not in known:
             raise GuardError(f"unknown variable {name}; the nearest valid one is {nearest(name, known)}")
         (*sections, key), kind = known[name]
-        convert(kind, environ[name], name)
+        value = _document(environ[name].encode(), name) if key == "protect" else environ[name]
+        if key != "protect":
+            convert(kind, value, name)
         place = given
         for section in sections:
             inner = place.get(section)
             place[section] = {"enabled": inner} if isinstance(inner, str) else inner or {}
             place = place[section]
-        place[key] = environ[name]
+        place[key] = value
     return bool(names)
 
 

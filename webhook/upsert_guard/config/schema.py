@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import msgspec
 
-from upsert_guard.config.values import Duration, Flag, ModeName, Names, Text
+from upsert_guard.config.values import Duration, Flag, ModeName, Names, Pairs, Text
 from upsert_guard.policy.marks import Mode
 
 
@@ -13,7 +13,7 @@ class Section(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields
 
 
 class ToolSettings(Section, frozen=True):
-    """For a built-in tool, `managers` adds patterns, and any other key that is set replaces the built-in value."""
+    """For a built-in tool, `managers` and `users` add patterns. Other keys replace the built-in value."""
 
     enabled: Flag = True
     managers: Names = ()
@@ -25,6 +25,25 @@ class ToolSettings(Section, frozen=True):
     warn_on_dry_run: Flag | None = None
     advice: Text | None = None
     forget: Text | None = None
+    users: Names = ()
+    groups: Names = ()
+
+
+class Deletes(Section, frozen=True):
+    foreign: ModeName = Mode.WARN
+    # `warn`, or `off` where `cascade.enabled` says not to look inside a Namespace or CRD.
+    shared: ModeName | None = None
+
+
+class Moves(Section, frozen=True):
+    settle_after: Duration = timedelta(hours=24)
+
+
+class Protect(Section, frozen=True):
+    kinds: Names | None = None
+    namespaces: Names | None = None
+    names: Names | None = None
+    labels: Pairs | None = None
 
 
 class Exempt(Section, frozen=True):
@@ -65,3 +84,6 @@ class Config(Section, frozen=True):
     roles: Roles = Roles()
     tls: Tls = Tls()
     shutdown_delay: Duration = timedelta(0)
+    deletes: Deletes = Deletes()
+    moves: Moves = Moves()
+    protect: tuple[Protect, ...] = ()

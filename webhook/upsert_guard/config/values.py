@@ -50,6 +50,12 @@ def _names(value: object) -> tuple[str, ...]:
     return tuple(map(_text, parts))
 
 
+def _pairs(value: object) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise ValueError("must be a mapping of keys to values")
+    return {key: _text("" if each is None else each) for key, each in value.items()}
+
+
 def _read_by(result: type, read: Callable[[object], object]) -> type:
     """A type that msgspec does not know, and so hands to `read`, but that any `result` is an instance of."""
     kind = ABCMeta(result.__name__, (), {"read": staticmethod(read)})
@@ -63,7 +69,9 @@ if TYPE_CHECKING:
     Duration = timedelta
     ModeName = Mode
     Names = tuple[str, ...]
+    Pairs = dict[str, str]
 else:
     Text, Duration, Names = _read_by(str, _text), _read_by(timedelta, _duration), _read_by(tuple, _names)
+    Pairs = _read_by(dict, _pairs)
     Flag = _read_by(bool, partial(_choice, _BOOLEANS))
     ModeName = _read_by(Mode, partial(_choice, {mode.value: mode for mode in Mode}))

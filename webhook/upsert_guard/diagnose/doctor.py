@@ -9,7 +9,7 @@ from cryptography import x509
 
 from upsert_guard.admission import probe
 from upsert_guard.cluster.client import ApiError, Client
-from upsert_guard.cluster.discovery import NAMESPACES, require_supported_server
+from upsert_guard.cluster.discovery import NAMESPACES, Discovery, require_supported_server
 from upsert_guard.cluster.identity import may
 from upsert_guard.cluster.metadata import list_metadata
 from upsert_guard.cluster.registration import PATHS, Registration
@@ -21,7 +21,7 @@ from upsert_guard.names import NAME
 from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import PLACES, User
-from upsert_guard.policy.scope import unjudged_namespaces
+from upsert_guard.policy.scope import Policy, unjudged_namespaces
 from upsert_guard.policy.text import first_few
 
 _REAPPLY = "apply the output of `upsert-guard manifests` for the running configuration"
@@ -155,6 +155,13 @@ def _permitted(client: Client, namespace: str, cascades: bool) -> Iterator[Check
 def _holds_ca_role(client: Client, namespace: str) -> bool:
     """Other TLS sources leave this role out, and without it a self-managed guard is not reachable anyway."""
     return bool(client.find(f"/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/roles/{rbac.CA.name}"))
+
+
+def protected_kinds(policy: Policy, discovery: Discovery) -> Iterator[Check]:
+    """A misspelt kind would protect nothing, in silence."""
+    served = {name for each in discovery.resources for name in (each.kind, f"{each.kind}.{each.group}")}
+    if unknown := [f"{kind} ({rule})" for rule in policy.protect for kind in rule.kinds if kind not in served]:
+        yield Check("protect", "warning", f"the cluster serves no kind {first_few(unknown)}")
 
 
 def _mode_labels(client: Client) -> Iterator[Check]:

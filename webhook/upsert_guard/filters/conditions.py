@@ -1,12 +1,15 @@
 """The matchConditions by which the API server decides, with no call, what the guard must see."""
 
 from upsert_guard.filters import cel, deletes, requests
-from upsert_guard.filters.cel import all_of, any_of, negate, quote
+from upsert_guard.filters.cel import NEW, all_of, any_of, negate, quote
 from upsert_guard.filters.requests import IS_NAMESPACE, JUDGED_KIND, TERMINATING
 from upsert_guard.filters.writes import WriteFilter
 from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.scope import Policy
+
+# `kubectl apply` fails on a webhook configuration over 256 KiB, so a longer test for exempt users gets no more copies.
+_LONGEST_REPEATED = 8000
 
 
 class Filters:
@@ -17,27 +20,67 @@ class Filters:
         self.judged_writer = all_of(JUDGED_KIND, negate(requests.is_controller(policy.own_user)))
         self.not_system = negate(all_of(IS_NAMESPACE, f"{requests.NAME} == 'kube-system'"))
         self.exempt = requests.is_exempt(policy)
+        self.by_rule = deletes.matches_a_rule(policy.protect)
+        self._pardoned = any_of(deletes.delete_allowed(), TERMINATING, requests.is_controller(), self.exempt)
 
     def creates(self) -> str:
         return all_of(self.writes.creates(), self.judged_writer)
 
     def updates(self) -> str:
-        return all_of(self.writes.updates(), negate(TERMINATING), self.judged_writer)
+        protected = any_of(deletes.is_labelled(), self.by_rule)
+        matters = any_of(self.writes.updates(), all_of(deletes.parents_change(), protected))
+        return all_of(matters, negate(TERMINATING), self.judged_writer)
 
     def closed_updates(self) -> str:
         """The claims that must fail when the guard cannot answer. No controller writes under a tool's manager."""
-        return all_of(self.writes.closed_updates(), negate(TERMINATING), JUDGED_KIND, negate(self.exempt))
+        matters = any_of(self.writes.closed_updates(), self._new_parent(self.by_rule))
+        return all_of(matters, negate(TERMINATING), JUDGED_KIND, negate(self.exempt))
 
-    def deletes(self, cluster_scoped: bool) -> str:
-        """Deletes of protected objects, and those that cascade."""
-        cascades = deletes.cascades() if cluster_scoped and self.policy.cascades else ""
-        return all_of("oldObject != null", any_of(deletes.is_labelled(), cascades), JUDGED_KIND)
+    def closed_references(self) -> str:
+        """For a webhook that selects objects by the `protected` label, and so costs other updates nothing."""
+        if len(self.exempt) > _LONGEST_REPEATED:
+            return "false"
+        labelled = all_of(deletes.is_labelled(), negate(deletes.label_is_a_copy()))
+        return all_of(self._new_parent(labelled), negate(TERMINATING), JUDGED_KIND, negate(self.exempt))
 
-    def closed_deletes(self) -> str:
-        """Whether such a delete must fail when the guard cannot answer."""
-        system = "request.?namespace.orValue('') == 'kube-system'"
-        passes = (deletes.delete_allowed(), TERMINATING, requests.is_controller(), self.exempt, system)
-        return negate(any_of(*passes, deletes.label_is_a_copy()))
+    def _new_parent(self, protected: str) -> str:
+        passes = (deletes.delete_allowed(), deletes.delete_allowed(NEW), "request.dryRun", requests.is_controller())
+        return all_of(deletes.gains_a_parent(), protected, negate(any_of(*passes)))
+
+    def closed_deletes(self, cluster_scoped: bool) -> str:
+        """Deletes that must fail, in `enforce`, when the guard cannot answer."""
+        return all_of("oldObject != null", self._is_held(cluster_scoped), negate(self._pardoned), JUDGED_KIND)
+
+    def open_deletes(self, enforced: str, cluster_scoped: bool, with_unprotected: bool) -> str:
+        """The other deletes that the guard must see. `enforced` is CEL for whether the closed webhook applies."""
+        unprotected = self._may_be_others(cluster_scoped) if with_unprotected else ""
+        others = any_of(self._labelled_or_cascades(cluster_scoped), unprotected)
+        if enforced == "false":
+            return all_of("oldObject != null", any_of(self.by_rule, others), JUDGED_KIND)
+        passes = any_of(negate(enforced), self._pardoned)
+        return all_of("oldObject != null", cel.choose([(self._is_held(cluster_scoped), passes)], others), JUDGED_KIND)
+
+    def unlabelled_deletes(self) -> str:
+        """For `foreign`, where the other webhooks for deletes select objects by the `protected` label."""
+        return all_of(self._may_be_others(False), "oldObject != null", negate(deletes.is_labelled()), JUDGED_KIND)
+
+    def _labelled_or_cascades(self, cluster_scoped: bool) -> str:
+        return any_of(deletes.is_labelled(), deletes.cascades() if cluster_scoped and self.policy.cascades else "")
+
+    def _is_held(self, cluster_scoped: bool) -> str:
+        """A `protect` rule holds in kube-system too, since somebody asked for it."""
+        in_doubt = any_of("request.?namespace.orValue('') == 'kube-system'", deletes.label_is_a_copy())
+        return any_of(self.by_rule, all_of(self._labelled_or_cascades(cluster_scoped), negate(in_doubt)))
+
+    def _may_be_others(self, cluster_scoped: bool) -> str:
+        """What `foreign` or `shared` could object to."""
+        shared = deletes.cascades() if cluster_scoped and self.policy.shared is not Mode.OFF else ""
+        return all_of(any_of(requests.is_bound(self.policy), shared), negate(TERMINATING))
+
+    def home_deletes(self, by_controller: bool) -> str:
+        """Deletes of the guard's own Namespace. Even one that may pass needs the guard, to withdraw its webhooks."""
+        sender = requests.is_controller() if by_controller else negate(requests.is_controller())
+        return all_of("oldObject != null", deletes.is_home(self.policy.namespace), negate(TERMINATING), sender)
 
     def cluster_scope(self, modes: tuple[Mode, ...]) -> str:
         """Whether a cluster-scoped object is in one of these modes. A Namespace goes by its old labels."""

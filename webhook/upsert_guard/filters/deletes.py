@@ -1,11 +1,13 @@
-"""The CEL counterparts of the rules in `policy/deletes/` that look at the object."""
+"""The CEL counterparts of the rules in `policy/deletes/` and `policy/references.py` that look at the object."""
 
 from upsert_guard.filters import cel
-from upsert_guard.filters.cel import OLD, all_of, any_of, negate
-from upsert_guard.filters.requests import NAME, TERMINATING
+from upsert_guard.filters.cel import NEW, OLD, all_of, any_of, negate, quote
+from upsert_guard.filters.requests import IS_NAMESPACE, NAME, TERMINATING
 from upsert_guard.policy import marks
 from upsert_guard.policy.objects import CONTAINERS
+from upsert_guard.policy.protect import ProtectRule
 
+_MOST_PARENTS = 200
 _LABEL, _RECORD = cel.value(OLD, marks.PROTECTED), cel.value(OLD, marks.RECORD)
 
 
@@ -17,8 +19,8 @@ def cascades() -> str:
     return all_of(cel.is_kind(CONTAINERS), negate(TERMINATING))
 
 
-def delete_allowed() -> str:
-    return f"{cel.value(OLD, marks.ALLOW_DELETE)}.trim() != ''"
+def delete_allowed(meta: str = OLD) -> str:
+    return f"{cel.value(meta, marks.ALLOW_DELETE)}.trim() != ''"
 
 
 def label_is_a_copy() -> str:
@@ -49,3 +51,39 @@ def label_is_a_copy() -> str:
     )
     # The contents of a Namespace or CRD may be protected, whatever its own label is.
     return all_of(any_of(names_another_object, has_no_record), negate(cel.is_kind(CONTAINERS)))
+
+
+def matches_a_rule(rules: tuple[ProtectRule, ...]) -> str:
+    def one(rule: ProtectRule) -> str:
+        bare, qualified = ([each for each in rule.kinds if ("." in each) == has_group] for has_group in (False, True))
+        kinds = any_of(
+            f"request.kind.kind in {cel.listing(bare)}" if bare else "",
+            f"request.kind.kind + '.' + request.kind.group in {cel.listing(qualified)}" if qualified else "",
+        )
+        return all_of(
+            kinds if rule.kinds else "",
+            cel.fits_one_of_few("s", rule.namespaces) if rule.namespaces else "",
+            cel.fits_one_of_few("n", rule.names) if rule.names else "",
+            *(f"{OLD}.?labels[?{quote(key.name)}] == optional.of({quote(value)})" for key, value in rule.labels),
+        )
+
+    if not rules:
+        return "false"
+    return cel.let("s", f"{OLD}.?namespace.orValue('')", cel.let("n", NAME, any_of(*map(one, rules))))
+
+
+def is_home(namespace: str) -> str:
+    return all_of(IS_NAMESPACE, f"{NAME} == {quote(namespace)}")
+
+
+def parents_change() -> str:
+    return f"has({NEW}.ownerReferences) && {NEW}.?ownerReferences != {OLD}.?ownerReferences"
+
+
+def gains_a_parent() -> str:
+    """With more references than can be compared, it is false, which leaves the write to the open webhook."""
+    before, after = f"{OLD}.?ownerReferences.orValue([])", f"{NEW}.ownerReferences"
+    return all_of(
+        f"has({after}) && size({before}) + size({after}) <= {_MOST_PARENTS}",
+        f"{after}.exists(r, !{before}.exists(p, p.?uid == r.?uid))",
+    )

@@ -3,7 +3,9 @@
 from upsert_guard.filters import cel
 from upsert_guard.filters.cel import OLD, any_of, negate, quote
 from upsert_guard.policy import scope
+from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import NAMESPACE
+from upsert_guard.policy.patterns import Pattern
 from upsert_guard.policy.scope import Policy
 
 _USER = "request.userInfo.?username.orValue('')"
@@ -26,7 +28,16 @@ def is_controller(*other_users: str) -> str:
 
 def is_exempt(policy: Policy) -> str:
     """Only closed webhooks ask. A user with too many groups to tell goes to the open one, and is judged there."""
-    return any_of(
-        cel.any_may_fit(f"[{_USER}]", policy.exempt_users),
-        cel.any_may_fit("request.userInfo.?groups.orValue([])", policy.exempt_groups),
+    return _is_one_of(policy.exempt_users, policy.exempt_groups)
+
+
+def is_bound(policy: Policy) -> str:
+    """Only open webhooks ask, so a user with too many groups to tell is sent."""
+    tools = policy.bindings.judged if policy.foreign is not Mode.OFF else ()
+    return _is_one_of(
+        tuple(each for tool in tools for each in tool.users), tuple(each for tool in tools for each in tool.groups)
     )
+
+
+def _is_one_of(users: tuple[Pattern, ...], groups: tuple[Pattern, ...]) -> str:
+    return any_of(cel.any_may_fit(f"[{_USER}]", users), cel.any_may_fit("request.userInfo.?groups.orValue([])", groups))

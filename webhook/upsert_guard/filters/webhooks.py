@@ -33,7 +33,9 @@ def _requirement(key: str, operator: str, values: Iterable[str]) -> Manifest:
     return {"key": key, "operator": operator, "values": [str(value) for value in values]}
 
 
-def _hook(name: str, path: str, operation: str, condition: str, selector: list[Manifest] | None) -> Manifest:
+def _hook(
+    name: str, path: str, operation: str, condition: str, selector: list[Manifest] | None, labelled: bool = False
+) -> Manifest:
     """A webhook with no namespace selector is for cluster-scoped objects. Its `path` becomes the clientConfig."""
     cascades = selector is None and operation == _DELETES
     hook: Manifest = {
@@ -56,8 +58,8 @@ def _hook(name: str, path: str, operation: str, condition: str, selector: list[M
     }
     if selector is not None:
         hook["namespaceSelector"] = {"matchExpressions": selector}
-        if operation == _DELETES:
-            hook["objectSelector"] = {"matchExpressions": [{"key": marks.PROTECTED.name, "operator": "Exists"}]}
+    if labelled:
+        hook["objectSelector"] = {"matchExpressions": [{"key": marks.PROTECTED.name, "operator": "Exists"}]}
     return hook
 
 
@@ -78,11 +80,29 @@ def _release_hook(policy: Policy, judged: Manifest) -> Manifest:
     return hook | {"objectSelector": {"matchExpressions": pending}, "timeoutSeconds": LOOKUP_TIMEOUT_SECONDS}
 
 
+def _cluster_validating(filters: Filters) -> list[Manifest]:
+    active, enforced = filters.cluster_scope(_ACTIVE), filters.cluster_scope((Mode.ENFORCE,))
+    claims = cel.all_of(filters.closed_updates(), enforced, filters.not_system)
+    references = cel.all_of(filters.closed_references(), enforced, filters.not_system)
+    held = cel.all_of(filters.closed_deletes(cluster_scoped=True), enforced)
+    closed_deletes = cel.any_of(held, filters.home_deletes(by_controller=False))
+    left_open = filters.open_deletes(enforced, cluster_scoped=True, with_unprotected=True)
+    open_deletes = cel.any_of(cel.all_of(left_open, active), filters.home_deletes(by_controller=True))
+    return [
+        _hook("cluster-claims-closed", "/validate", _UPDATES, claims, None),
+        *[_hook("cluster-references-closed", "/validate", _UPDATES, references, None, True)] * (references != "false"),
+        _hook("cluster-deletes-closed", "/validate", _DELETES, closed_deletes, None),
+        _hook("cluster-deletes", "/validate", _DELETES, open_deletes, None),
+    ]
+
+
 def plan(policy: Policy) -> dict[str, list[Manifest]]:
     """The webhooks of each configuration, before it is known where the guard runs."""
     filters = Filters(policy)
     creates, updates, closed_writes = filters.creates(), filters.updates(), filters.closed_updates()
-    deletes, closed = filters.deletes(cluster_scoped=False), filters.closed_deletes()
+    references, foreign = filters.closed_references(), filters.unlabelled_deletes()
+    # With no `protect` rule, only a labelled object is protected, and other deletes need not meet those filters.
+    by_label = not policy.protect
     judged = _requirement(_NAME_LABEL, "NotIn", policy.unjudged_namespaces)
     mutating, validating = [], []
 
@@ -95,29 +115,23 @@ def plan(policy: Policy) -> dict[str, list[Manifest]]:
         selector = [chosen, judged]
         mutating.append(_hook(f"creates{suffix}", f"/mutate{route}", _CREATES, creates, selector))
         mutating.append(_hook(f"updates{suffix}", f"/mutate{route}", _UPDATES, updates, selector))
-        path, left_open = f"/validate{route}", deletes
+        path, enforced = f"/validate{route}", "true" if mode is Mode.ENFORCE else "false"
         if mode is Mode.ENFORCE:
             not_system = [*selector, _requirement(_NAME_LABEL, "NotIn", ["kube-system"])]
             validating.append(_hook(f"claims{suffix}-closed", path, _UPDATES, closed_writes, not_system))
-            validating.append(_hook(f"deletes{suffix}-closed", path, _DELETES, cel.all_of(deletes, closed), selector))
-            left_open = cel.all_of(deletes, cel.negate(closed))
-        validating.append(_hook(f"deletes{suffix}", path, _DELETES, left_open, selector))
+            if references != "false":
+                validating.append(_hook(f"references{suffix}-closed", path, _UPDATES, references, not_system, True))
+            held = filters.closed_deletes(cluster_scoped=False)
+            validating.append(_hook(f"deletes{suffix}-closed", path, _DELETES, held, selector, by_label))
+        left_open = filters.open_deletes(enforced, cluster_scoped=False, with_unprotected=not by_label)
+        validating.append(_hook(f"deletes{suffix}", path, _DELETES, left_open, selector, by_label))
+        if by_label and foreign != "false":
+            validating.append(_hook(f"foreign{suffix}", path, _DELETES, foreign, selector))
 
-    active, enforced = filters.cluster_scope(_ACTIVE), filters.cluster_scope((Mode.ENFORCE,))
-    deletes, closed = filters.deletes(cluster_scoped=True), cel.all_of(enforced, closed)
+    active = filters.cluster_scope(_ACTIVE)
     mutating.append(_hook("cluster-creates", "/mutate", _CREATES, cel.all_of(creates, active), None))
     mutating.append(_hook("cluster-updates", "/mutate", _UPDATES, cel.all_of(updates, active), None))
-    validating += [
-        _hook(
-            "cluster-claims-closed",
-            "/validate",
-            _UPDATES,
-            cel.all_of(closed_writes, enforced, filters.not_system),
-            None,
-        ),
-        _hook("cluster-deletes-closed", "/validate", _DELETES, cel.all_of(deletes, closed), None),
-        _hook("cluster-deletes", "/validate", _DELETES, cel.all_of(deletes, active, cel.negate(closed)), None),
-    ]
+    validating += _cluster_validating(filters)
     if policy.tools.embeddable:
         validating.append(_release_hook(policy, judged))
     return {"MutatingWebhookConfiguration": mutating, "ValidatingWebhookConfiguration": validating}

@@ -1,8 +1,9 @@
-"""A whole installation, in the order in which it is safe to apply."""
+"""A whole installation, in an order in which it is safe both to apply and to delete."""
 
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
 import yaml
 
 from upsert_guard.config.compile import build_policy
@@ -18,12 +19,15 @@ CHART_NAMESPACE = "release-namespace-placeholder"
 
 def installation(config: Config, image: str = DEFAULT_IMAGE, url: str = "", ca: bytes = b"") -> list[Manifest]:
     """With a URL the guard runs outside the cluster, and needs no workload there."""
+    access = [each for role in rbac.roles(config, not ca) for each in rbac.objects(role, config.namespace)]
     return [
+        # `kubectl delete -f` keeps this order, and the Namespace cannot go before the webhooks have.
+        *webhooks.configurations(build_policy(config), url, ca),
+        *(each for each in access if "namespace" not in each["metadata"]),
         workload.namespace(config),
         manifest("v1", "ServiceAccount", NAME, config.namespace),
-        *(each for role in rbac.roles(config, not ca) for each in rbac.objects(role, config.namespace)),
+        *(each for each in access if "namespace" in each["metadata"]),
         *([] if url else workload.objects(config, image)),
-        *webhooks.configurations(build_policy(config), url, ca),
     ]
 
 
@@ -31,10 +35,10 @@ def chart_values(config: Config) -> Manifest:
     """Helm cannot write CEL, so the chart takes the webhooks ready-made, for every mode."""
     by_mode = {}
     for mode in type(config.mode):
-        policy = build_policy(Config(mode, CHART_NAMESPACE, config.tools, config.exempt, config.cascade))
+        policy = build_policy(msgspec.structs.replace(config, mode=mode, namespace=CHART_NAMESPACE))
         by_mode[str(mode)] = webhooks.plan(policy)
     settings = {key: value for key, value in dump(config).items() if key not in ("mode", "namespace", "roles")}
-    filtered = {key: settings[key] for key in ("tools", "exempt", "cascade") if key in settings}
+    filtered = {key: settings[key] for key in ("tools", "exempt", "cascade", "deletes", "protect") if key in settings}
     return {
         "mode": str(config.mode),
         "config": settings,

@@ -54,6 +54,9 @@ def by_annotation(ownership: Ownership, old: Meta, named: str, tool: Tool, by_to
 def by_command(ownership: Ownership, ref: Ref, meta: Meta, named: str, tool: Tool, by: str, at: str) -> dict[Key, str]:
     """The marks that `adopt` writes: none if all is in place, and only `owner` if that owner alone has the object."""
     record = ownership.record
+    if record and record.to == named and record.how == Reason.MOVE:
+        # A move's protection runs out, and consent's does not.
+        return Adoption(named, record.source, Reason.CONSENT).as_marks(ref, meta, by, at)
     recorded = record is not None and record.to == named and meta.get(marks.PROTECTED) != "contested"
     # `--owner pulumi` is consent to a new resource, even if the object is known only as Pulumi's.
     has_it = ownership.owner == named and not (tool.random_instance and named == tool.name)

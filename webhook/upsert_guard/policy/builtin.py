@@ -9,6 +9,11 @@ _IN_GIT = "To consent in Git, add the annotation upsert-guard.io/adopt-from={own
 _HELM_MANAGERS = patterns("helm", "helm-controller", "terraform-provider-helm", "terraform-provider-helm*")
 _CROSSPLANE_CLIENT_SIDE = patterns("crossplane-kubernetes-provider")
 
+
+def _account(name: str) -> tuple[Pattern, ...]:
+    return patterns(f"system:serviceaccount:*:{name}")
+
+
 PULUMI = Tool(
     "pulumi",
     patterns("pulumi-kubernetes", "pulumi-kubernetes-*"),
@@ -41,6 +46,7 @@ HELM = Tool(
             (Key("annotations", "meta.helm.sh/release-namespace"), Key("annotations", "meta.helm.sh/release-name"))
         ),
     ),
+    users=_account("helm-controller"),
     folds=_HELM_MANAGERS,
     embeddable=True,
     mistaken_ids=patterns("terraform:provider-helm", "terraform:provider-helm*"),
@@ -61,6 +67,7 @@ FLUX = Tool(
     ),
     folds=patterns("kubectl", "kubectl*", BEFORE_FIRST_APPLY, "kustomize-controller", "helm", "flux"),
     installers=patterns("flux"),
+    users=_account("kustomize-controller"),
     own_groups=("kustomize.toolkit.fluxcd.io", "fluxcd.controlplane.io"),
     moves=True,
     advice="Remove it from the Kustomization, or mark a partial manifest with upsert-guard.io/intent=patch. " + _IN_GIT,
@@ -78,6 +85,7 @@ ARGOCD = Tool(
     ),
     other_names=patterns("argocd-application-controller"),
     libraries=patterns("kubectl"),
+    users=_account("argocd-application-controller"),
     folds=patterns("kubectl-client-side-apply", "argocd-controller"),
     unmarked_kinds=(NAMESPACE, CRD),
     never_marks=(CRD,),
@@ -93,6 +101,8 @@ TERRAFORM = Tool(
         Pattern("terraform", ignore_case=True),
         Pattern("terraform-", wild=True, ignore_case=True, unless="terraform-provider-"),
     ),
+    # Typed resources, and providers such as that of `helm_release`.
+    unjudged_names=patterns("HashiCorp", "terraform-provider-*"),
     rejects_annotations=True,
     patches_metadata=True,
     advice=(
@@ -118,6 +128,7 @@ KUBECTL = Tool(
     markers=(ToolMarker((Key("labels", "applyset.kubernetes.io/part-of"),)),),
     marker_optional=True,
     other_names=patterns("kubectl-client-side-apply"),
+    unjudged_names=patterns("kubectl-create", "kubectl-expose", "kubectl-replace", "kubectl-run"),
     advice="To change a few fields, use kubectl patch or kubectl edit. " + _IN_GIT,
     forget="leave it in place, and remove its label applyset.kubernetes.io/part-of if it has one",
 )

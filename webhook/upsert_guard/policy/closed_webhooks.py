@@ -4,7 +4,7 @@ import msgspec
 
 from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode
-from upsert_guard.policy.objects import NAMESPACE, Delete, Write
+from upsert_guard.policy.objects import CONTAINERS, NAMESPACE, Delete, Write
 from upsert_guard.policy.scope import Policy, is_controller, mode_of
 from upsert_guard.policy.text import plain
 from upsert_guard.policy.verdict import Outcome, Reason, Verdict
@@ -15,12 +15,17 @@ def fails_closed(policy: Policy, action: Write | Delete, mode: Mode) -> bool:
     old = action.old
     if old is None or old.deletion_timestamp or is_controller(action.user) or policy.exempts(action.user):
         return False
+    if isinstance(action, Delete) and policy.is_home(action.ref):
+        return True
     if mode_of(action.ref, old, mode) is not Mode.ENFORCE:
         return False
+    if isinstance(action, Delete) and policy.protect_rule(action.ref, old):
+        return not marks.delete_allowed(old)
     if (action.ref.name if action.ref.type == NAMESPACE else action.ref.namespace) == "kube-system":
         return False
     if isinstance(action, Delete):
-        return not marks.delete_allowed(old)
+        cascades = policy.cascades and action.ref.type in CONTAINERS
+        return (cascades or old.has(marks.PROTECTED)) and not marks.delete_allowed(old)
     identity = policy.tools.identify(action.manager)
     return not (identity and identity[0].deletes_when_refused)
 

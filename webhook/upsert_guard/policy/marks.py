@@ -45,6 +45,10 @@ class Mode(StrEnum):
     ENFORCE = "enforce"
 
 
+def strictness(mode: Mode) -> int:
+    return list(Mode).index(mode)
+
+
 def namespace_mode(namespace: Meta, default: Mode) -> Mode:
     try:
         return Mode(namespace.get(MODE))

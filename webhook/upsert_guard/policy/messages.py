@@ -7,8 +7,6 @@ from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Key, Meta, Ref, Write
 from upsert_guard.policy.text import first_few, plain, shell_word, target
-from upsert_guard.policy.tools import Catalog, Tool
-from upsert_guard.policy.verdict import Reason
 
 DRY_RUN = "This dry run passes, since a preview looks the same; a real takeover will be refused."
 CONTESTED = "It is now protected (contested), so that the tool's clean-up cannot delete it."
@@ -71,7 +69,9 @@ def _until_released(ref: Ref, what: str) -> str:
 def moved(ref: Ref, owner: str, claimant: str) -> str:
     owner, claimant = plain(owner), plain(claimant)
     return _until_released(
-        ref, f"moves from {owner} to {claimant}, and is now protected from deletion. Once {owner} has let go of it"
+        ref,
+        f"moves from {owner} to {claimant}, and is now protected from deletion until the move has settled. "
+        f"To end that sooner, once {owner} has let go of it",
     )
 
 
@@ -85,48 +85,6 @@ def untracked(ref: Ref, claimant: str) -> str:
         ref,
         f"is older than the guard and shows no creator, so it is recorded as adopted by {plain(claimant)} "
         "and protected from deletion. If that tool made it",
-    )
-
-
-def _override(ref: Ref) -> str:
-    return (
-        f"To delete it anyway: kubectl annotate --field-manager={marks.GUARD_MANAGER} --overwrite {target(ref)} "
-        f"{marks.ALLOW_DELETE.name}='your reason'"
-    )
-
-
-def protected(tools: Catalog, ref: Ref, meta: Meta, owner: str) -> str:
-    label, record, tool = meta.get(marks.PROTECTED), marks.record_of(ref, meta), tools.of(owner)
-    deleters = [tool] if tool else []
-    if label == "manual":
-        why = f"it was protected by hand (owner: {plain(owner)})"
-    elif label == "contested":
-        why = f"it is contested: it belongs to {plain(owner)}, and another owner has claimed it"
-        if not record or record.how not in (Reason.MOVE, FIGHT):
-            # The tool that was refused is likely the one deleting it now, and nothing says which that was.
-            deleters = [each for each in tools if each.deletes_when_refused or each.back_out]
-    else:
-        why = f"{plain(owner)} adopted it" + (f" from {plain(record.source)} at {plain(record.at)}" if record else "")
-    return f"{plain(str(ref))} is protected from deletion: {why}. {_forget(deleters)} {_override(ref)}"
-
-
-def _forget(tools: list[Tool]) -> str:
-    how = "; ".join(f"{tool.name}: {tool.forget}" for tool in tools)
-    return f"To stop managing it, make the tool forget it{how and f' ({how})'}."
-
-
-def holds_protected(ref: Ref, held: list[Ref]) -> str:
-    return (
-        f"{plain(str(ref))} contains protected objects: {first_few([str(each) for each in sorted(held)])}. "
-        f"Make the tool forget the {ref.kind}, or release each object first with `upsert-guard release`. "
-        + _override(ref)
-    )
-
-
-def unchecked(ref: Ref, gaps: list[str]) -> str:
-    return (
-        f"The contents of {plain(str(ref))} could not be checked: {first_few(sorted(gaps), 3)}. "
-        f"Try again, or run `upsert-guard doctor`. {_override(ref)}"
     )
 
 

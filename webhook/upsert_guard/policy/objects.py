@@ -63,6 +63,12 @@ class Entry(msgspec.Struct):
         return f"f:{key.name}" in children(metadata.get(f"f:{key.where}"))
 
 
+class OwnerReference(msgspec.Struct):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+
+
 class Meta(msgspec.Struct, rename="camel"):
     name: str = ""
     namespace: str = ""
@@ -75,7 +81,7 @@ class Meta(msgspec.Struct, rename="camel"):
     labels: dict[str, str | None] | None = None
     annotations: dict[str, str | None] | None = None
     finalizers: list[str] | None = None
-    owner_references: list[msgspec.Raw] | None = None
+    owner_references: list[OwnerReference] | None = None
     managed_fields: list[Entry] | None = None
 
     def values(self, where: Where) -> dict[str, str | None]:
@@ -165,7 +171,9 @@ class Write(msgspec.Struct):
     dry_run: bool = False
     # The write is only announced, as in a Helm release record, so a refusal leaves the tool nothing to clean up.
     announced: bool = False
-    # The same manager has tried this object in a dry run.
+    # It sets the option fieldValidation, as Pulumi's creates do and its updates do not.
+    validates_fields: bool = False
+    # The same user has tried this object in a dry run that did not set that option.
     previewed: bool = False
 
 
@@ -174,3 +182,5 @@ class Delete(msgspec.Struct):
     user: User
     old: Meta
     dry_run: bool = False
+    # For a forecast: the tool that would send it.
+    by: str = ""

@@ -9,10 +9,10 @@ import msgspec
 from upsert_guard.policy import marks, messages
 from upsert_guard.policy.ids import NOBODY, covers, tool_of
 from upsert_guard.policy.marks import Mode
-from upsert_guard.policy.mistaken_ids import corrected
 from upsert_guard.policy.objects import Delete, Key, Meta, Ref, Write
 from upsert_guard.policy.ownership import who_owns
 from upsert_guard.policy.scope import Policy, mode_of
+from upsert_guard.policy.settling import as_of
 from upsert_guard.policy.text import plain, shell_word
 from upsert_guard.policy.verdict import BREACH, Decision, Outcome, Rule, Verdict
 
@@ -23,10 +23,13 @@ _EVENTS, _POLICIES = Key("annotations", "helm.sh/hook"), Key("annotations", "hel
 _MOST_LISTED = 20
 
 
+def is_record(ref: Ref, meta: Meta) -> bool:
+    return ref.type in (("", "Secret"), ("", "ConfigMap")) and meta.values("labels").get("owner") == "helm"
+
+
 def is_pending_record(write: Write) -> bool:
-    labels = write.new.values("labels")
-    is_storage = write.ref.type in (("", "Secret"), ("", "ConfigMap"))
-    return write.old is None and is_storage and labels.get("owner") == "helm" and labels.get("status") in OPERATIONS
+    is_pending = write.new.values("labels").get("status") in OPERATIONS
+    return write.old is None and is_pending and is_record(write.ref, write.new)
 
 
 class Hook(msgspec.Struct):
@@ -51,16 +54,17 @@ class Hook(msgspec.Struct):
         )
 
 
-def judge_hook(policy: Policy, release: str, delete: Delete, mode: Mode) -> Verdict:
+def judge_hook(policy: Policy, release: str, delete: Delete, mode: Mode, now: str) -> Verdict:
     """A hook may delete an earlier hook, the release's own object, or an unowned one that only Helm has written."""
     ref, live, tool = delete.ref, delete.old, tool_of(release)
     mode = mode_of(ref, live, mode)
     if mode is Mode.OFF or not policy.judges(ref) or live.deletion_timestamp:
         return Verdict()
-    ownership = who_owns(policy.tools, ref, corrected(policy.tools, ref, live))
+    live = as_of(policy, ref, live, now)
+    ownership = who_owns(policy.tools, ref, live)
     owner = ownership.owner
     is_helms = live.has(_EVENTS) or covers(release, owner) or (owner == NOBODY and ownership.sole_writer == tool)
-    if marks.delete_allowed(live) or policy.exempts(delete.user) or (is_helms and not marks.protection(ref, live)):
+    if marks.delete_allowed(live) or policy.exempts(delete.user) or (is_helms and not policy.blocks_delete(ref, live)):
         return Verdict(Decision(Rule.ADOPTION, Outcome.ALLOWED, HOOK, tool, owner, release))
     breach = Breach(ref, live, Decision(Rule.ADOPTION, BREACH[mode], HOOK, tool, owner, release))
     breach.decision.message = (

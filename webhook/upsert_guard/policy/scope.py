@@ -1,10 +1,15 @@
 """Whom and what the guard judges."""
 
+from datetime import timedelta
+
 import msgspec
 
+from upsert_guard.policy import marks
+from upsert_guard.policy.bindings import Bindings
 from upsert_guard.policy.marks import Mode, namespace_mode
 from upsert_guard.policy.objects import NAMESPACE, Meta, Ref, User
 from upsert_guard.policy.patterns import Pattern, matches
+from upsert_guard.policy.protect import ProtectRule
 from upsert_guard.policy.tools import Catalog
 
 SERVICE_ACCOUNT = "upsert-guard"
@@ -78,6 +83,11 @@ def judges_kind(group: str, kind: str) -> bool:
     return (group, kind) not in UNJUDGED_KINDS and (group, kind) not in _BEYOND_ADMISSION
 
 
+def may_judge(name: str) -> bool:
+    """For `Kind` or `Kind.group`. Without a group, it is taken to mean Kubernetes' own kind of that name."""
+    return all(name not in (kind, f"{kind}.{group}") for group, kind in (*UNJUDGED_KINDS, *_BEYOND_ADMISSION))
+
+
 def mode_of(ref: Ref, meta: Meta, around: Mode) -> Mode:
     """`around` is the mode of the object's namespace, or the cluster's. A Namespace itself goes by its own label."""
     return namespace_mode(meta, around) if ref.type == NAMESPACE else around
@@ -94,6 +104,11 @@ class Policy(msgspec.Struct, frozen=True):
     exempt_users: tuple[Pattern, ...] = ()
     exempt_groups: tuple[Pattern, ...] = ()
     cascades: bool = True
+    foreign: Mode = Mode.WARN
+    shared: Mode = Mode.WARN
+    bindings: Bindings = Bindings()
+    protect: tuple[ProtectRule, ...] = ()
+    settle_after: timedelta = timedelta(hours=24)
 
     @property
     def own_user(self) -> str:
@@ -103,9 +118,22 @@ class Policy(msgspec.Struct, frozen=True):
     def unjudged_namespaces(self) -> tuple[str, ...]:
         return unjudged_namespaces(self.namespace)
 
+    def is_home(self, ref: Ref) -> bool:
+        return ref.type == NAMESPACE and ref.name == self.namespace
+
+    def protect_rule(self, ref: Ref, meta: Meta) -> ProtectRule | None:
+        return next((rule for rule in self.protect if rule.covers(ref, meta)), None)
+
+    def protection(self, ref: Ref, meta: Meta) -> str:
+        """The object's label, or else the `protect` rule that matches it, or an empty string."""
+        return marks.protection(ref, meta) or str((self.judges(ref) and self.protect_rule(ref, meta)) or "")
+
+    def blocks_delete(self, ref: Ref, meta: Meta) -> bool:
+        return bool(self.protection(ref, meta)) and not marks.delete_allowed(meta) and not meta.deletion_timestamp
+
     def judges(self, ref: Ref) -> bool:
         if ref.type == NAMESPACE:
-            return ref.name != self.namespace
+            return not self.is_home(ref)
         return judges_kind(ref.group, ref.kind) and ref.namespace not in self.unjudged_namespaces
 
     def embedded_in(self, manager: str) -> "Policy":

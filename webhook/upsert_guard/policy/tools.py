@@ -58,6 +58,11 @@ class Tool(msgspec.Struct, frozen=True):
     other_names: tuple[Pattern, ...] = ()
     # Programs whose code the tool contains. Their writes that name no manager cannot be told from the tool's.
     libraries: tuple[Pattern, ...] = ()
+    # Names under which parts of the tool write that are not judged as it. What they wrote, the tool may delete.
+    unjudged_names: tuple[Pattern, ...] = ()
+    # Whose deletes are the tool's.
+    users: tuple[Pattern, ...] = ()
+    groups: tuple[Pattern, ...] = ()
     # Managers that apply the tool's own installation, for the tool to take over. Their writes are not judged.
     installers: tuple[Pattern, ...] = ()
     # Managers whose managedFields entries the tool renames to its own before it applies, which is called a fold.

@@ -12,6 +12,11 @@ class Rule(StrEnum):
     ADOPTION = "adoption"
     DELETION = "deletion"
     CASCADE = "cascade"
+    FOREIGN = "foreign"
+    SHARED = "shared"
+    PROTECT = "protect"
+    REFERENCE = "reference"
+    OWN_NAMESPACE = "own-namespace"
 
 
 class Reason(StrEnum):

@@ -2,23 +2,24 @@
 
 import msgspec
 
-from upsert_guard.policy import marks, messages, rules
+from upsert_guard.policy import marks, messages, references, rules
 from upsert_guard.policy.claims import find_claim
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.mistaken_ids import corrected_write
-from upsert_guard.policy.objects import Write
+from upsert_guard.policy.objects import CRD, Write
 from upsert_guard.policy.ownership import who_owns
 from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.recording import Recorder
 from upsert_guard.policy.rules.base import Facts, InstalledAt, Ruling
 from upsert_guard.policy.safe_marks import keep_safe_marks
 from upsert_guard.policy.scope import Policy, is_controller, mode_of
+from upsert_guard.policy.settling import without_settled_move
 from upsert_guard.policy.verdict import BREACH, Decision, Outcome, Reason, Rule, Verdict
 
 
 def judge_write(policy: Policy, write: Write, mode: Mode, now: str, installed_at: InstalledAt) -> Verdict:
     """`mode` is that of the object's namespace, or the cluster's for a cluster-scoped object."""
-    write = corrected_write(policy.tools, write)
+    write = corrected_write(policy.tools, _without_settled_move(policy, write, now))
     old = write.old
     # A Namespace goes by its old labels, or an upsert could bring its own opt-out.
     mode = mode_of(write.ref, old or write.new, mode)
@@ -37,8 +38,28 @@ def judge_write(policy: Policy, write: Write, mode: Mode, now: str, installed_at
             verdict = _judge_claim(policy, Facts(policy.tools, write, old, ownership, claim, installed_at), mode, now)
         else:
             verdict = Recorder(policy.tools, write, Verdict(), now).after_edit(old, ownership)
+        if not verdict.denied and (decision := references.judge(policy, write, old, ownership.owner, mode)):
+            verdict = _with_reference(verdict, decision)
     for each in filter(None, (verdict, verdict.unless_contested)):
         keep_safe_marks(write, each)
+    return verdict
+
+
+def _without_settled_move(policy: Policy, write: Write, now: str) -> Write:
+    if not write.old or not write.old.has(marks.RECORD):
+        return write
+    old, new = (without_settled_move(policy, write.ref, meta, now) for meta in (write.old, write.new))
+    return msgspec.structs.replace(write, old=old, new=new)
+
+
+def _with_reference(verdict: Verdict, decision: Decision) -> Verdict:
+    """A request has one decision. A claim's stays, unless the new ownerReference gets the stricter answer."""
+    if decision.outcome is Outcome.DENIED:
+        return Verdict(decision)
+    if not verdict.decision or (verdict.decision.outcome is Outcome.ALLOWED and decision.message):
+        verdict.decision = decision
+    elif decision.outcome is Outcome.WARNED:
+        verdict.notices.append(decision.message)
     return verdict
 
 
@@ -68,7 +89,7 @@ def _judge_takeover(policy: Policy, facts: Facts, ruling: Ruling, mode: Mode, no
         return admit(answer(BREACH[mode], ruling.reason, messages.let_through(mode)))
     if write.dry_run and tool.warn_on_dry_run:
         return answer(Outcome.WARNED, "dry-run", messages.DRY_RUN)
-    is_safe = write.dry_run or write.announced or marks.blocks_delete(write.ref, facts.old)
+    is_safe = write.dry_run or write.announced or policy.blocks_delete(write.ref, facts.old)
     if is_safe or not (tool.deletes_when_refused or _stays_in_state(facts)):
         was_labelled = marks.protection(write.ref, facts.old) == "contested" and not facts.ownership.record
         return answer(Outcome.DENIED, ruling.reason, messages.CONTESTED if was_labelled and tool.back_out else "")
@@ -92,10 +113,13 @@ def _stays_in_state(facts: Facts) -> bool:
     claim, write = facts.claim, facts.write
     if not claim.tool.back_out or not claim.tool.random_instance:
         return bool(claim.tool.back_out)
-    # Pulumi forgets a refused create, which is an apply. An update folds first, if there is anything to fold.
-    if claim.is_fold or any(not entry.is_apply for entry in write.new.entries_of(claim.manager)):
+    # Pulumi forgets a refused create, which is an apply. It updates by a fold, a patch, or for a CRD a PUT.
+    own = write.new.entries_of(claim.manager)
+    if claim.is_fold or any(not entry.is_apply for entry in own) or (write.ref.type == CRD and not own):
         return True
-    return write.previewed and not any(matches(claim.tool.folds, entry.manager) for entry in facts.old.entries)
+    # With nothing to fold, an update is an apply too. A wrong label would block the owner, so one sign is not enough.
+    nothing_to_fold = not any(matches(claim.tool.folds, entry.manager) for entry in facts.old.entries)
+    return nothing_to_fold and write.previewed and not write.validates_fields
 
 
 def _verdict(facts: Facts, outcome: Outcome, reason: str, message: str = "") -> Verdict:

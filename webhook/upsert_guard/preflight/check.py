@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cache, cached_property
 
 import msgspec
 
@@ -54,7 +54,7 @@ class Preflight:
     def __init__(self, client: Client, config: Config, discovery: Discovery) -> None:
         self.client, self.discovery = client, discovery
         self.policy, self.modes, self.user = build_policy(config), Modes(client, config.mode), whoami(client)
-        self.cascades = Cascades(client, config.cascade.ignore_groups, _CASCADE_SECONDS)
+        self.cascades = Cascades(client, self.policy, config.cascade.ignore_groups, _CASCADE_SECONDS)
 
     @cached_property
     def _installed_at(self) -> str:
@@ -72,14 +72,16 @@ class Preflight:
             judge_manifest(self.policy, owner, self.user, ref, document, live, mode, lambda: self._installed_at)
         )
 
-    def delete(self, resource: Resource, ref: Ref, live: Meta) -> Answer:
+    def deletes(self, resource: Resource, ref: Ref, live: Meta, tools: list[str]) -> list[Answer]:
+        """The answers to the caller, standing in for the users of each tool in turn. An empty name is no tool."""
+
+        @cache
         def contents() -> Contents:
             definition = self.client.send("GET", resource.path(name=ref.name)).data if ref.type == CRD else b""
             return self.cascades.contents(ref, definition)
 
-        return Answer.of(
-            judge_delete(self.policy, Delete(ref, self.user, live), self.modes.of(ref.namespace), contents)
-        )
+        mode, deletes = self.modes.of(ref.namespace), (Delete(ref, self.user, live, by=tool) for tool in tools)
+        return [Answer.of(judge_delete(self.policy, each, mode, timestamp(), contents)) for each in deletes]
 
     def check(
         self, documents: list[Document], defined: Container[object], owner: str, namespace: str, deleting: bool
@@ -109,5 +111,6 @@ class Preflight:
         hook = document.hook if tool_of(owner) == HELM.name else None
         if hook and hook.deletes and not any(map(hook.runs_in, OPERATIONS.values())):
             deleting = True  # A test or an uninstall stores no new record, so the guard sees only the hook's delete.
-        answer = self.delete(resource, ref, live) if deleting else self.apply(owner, ref, document, live)
-        return Result(document.source, ref, answer)
+        if deleting:
+            return Result(document.source, ref, self.deletes(resource, ref, live, [tool_of(owner)])[0])
+        return Result(document.source, ref, self.apply(owner, ref, document, live))

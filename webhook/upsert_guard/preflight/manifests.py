@@ -31,7 +31,7 @@ def judge_manifest(
     if is_helm and document.hook:
         # Helm never deletes a CRD for a hook, and gives no hook its marker.
         if document.hook.deletes and ref.type != CRD:
-            return judge_hook(policy, owner, Delete(ref, user, live), mode)
+            return judge_hook(policy, owner, Delete(ref, user, live), mode, timestamp())
         document = msgspec.structs.replace(document, unmarked=True)
     write = simulate.apply(policy.tools, owner, user, ref, document, live)
     write.announced = is_helm

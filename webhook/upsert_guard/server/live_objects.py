@@ -18,7 +18,7 @@ from upsert_guard.server.background import Background
 
 T = TypeVar("T")
 _PATCH_SECONDS = 2.5
-_RETRY_SECONDS = 2
+_RETRY_SECONDS, _FAILURE_SECONDS = 2, 30
 _REMEMBERED = 1024
 _WAITS = (0.05, 0.2, 0.75, 2)
 
@@ -33,10 +33,14 @@ class LiveObjects:
         self._patches = ThreadPoolExecutor(8, "marking")
         self._later = background.queue("marking", 256)
         self._labelled: dict[tuple[str, str], float] = {}
+        self._failed: dict[str, float] = {}
 
     def _patcher(self, review: Review, write: Write, old: Meta, dry_run: bool) -> Callable[..., Meta]:
         # Reviews are not authenticated. The uid shows that the sender has at least seen the object.
         seen = {"uid": old.uid or "unknown"}
+        if not dry_run:
+            # The API server tries its cached copy first. If the object has changed since, it will ask again.
+            seen["resourceVersion"] = old.resource_version
         resource = _resource(review, write)
         return partial(
             write_marks, self.client, resource, write.ref, metadata=seen, dry_run=dry_run, timeout=_PATCH_SECONDS
@@ -63,8 +67,13 @@ class LiveObjects:
             patch = self._patcher(review, write, old, dry_run=False)
             live = self._by(deadline, partial(patch, {marks.PROTECTED: "contested"}))
         except ApiError as error:
-            # Another webhook's refusal could quote the object, so only the status is logged.
-            self.background.failed("marking", GuardError(f"cannot patch {write.ref}: {error.status or 'no answer'}"))
+            if error.status != 409:
+                # Another webhook's refusal could quote the object, so only the status is logged.
+                if len(self._failed) >= _REMEMBERED:
+                    self._failed.clear()
+                self._failed[old.uid[:64]] = time.monotonic() + _FAILURE_SECONDS
+                cause = error.status or "no answer"
+                self.background.failed("marking", GuardError(f"cannot patch {write.ref}: {cause}"))
             return False
         if not marks.blocks_delete(write.ref, live):
             return False
@@ -72,6 +81,9 @@ class LiveObjects:
             self._labelled.clear()
         self._labelled[live.uid, live.resource_version] = time.monotonic() + _RETRY_SECONDS
         return True
+
+    def has_failed_lately(self, old: Meta) -> bool:
+        return self._failed.get(old.uid, 0) > time.monotonic()
 
     def is_retry(self, old: Meta) -> bool:
         """The label changes the object under the refused request, so the API server tries that request once more."""

@@ -1,4 +1,4 @@
-"""Remembers who previewed a takeover. Pulumi previews an update under its lasting name, and a create under another."""
+"""Remembers which objects a user has previewed an update of. It is one sign that Pulumi has imported the object."""
 
 from upsert_guard.policy.objects import Write
 from upsert_guard.policy.verdict import Verdict
@@ -8,13 +8,18 @@ _REMEMBERED = 10_000
 
 class Previews:
     def __init__(self) -> None:
-        self._seen: set[tuple[str, str]] = set()
+        self._seen: set[int] = set()
 
     def note(self, write: Write, verdict: Verdict) -> None:
-        if write.old and verdict.decision and verdict.decision.reason == "dry-run":
+        if verdict.decision and verdict.decision.reason == "dry-run" and not write.validates_fields:
             if len(self._seen) >= _REMEMBERED:
                 self._seen.clear()
-            self._seen.add((write.old.uid[:64], write.manager[:128]))
+            self._seen.add(_key(write))
 
     def has_seen(self, write: Write) -> bool:
-        return write.old is not None and (write.old.uid, write.manager) in self._seen
+        return _key(write) in self._seen
+
+
+def _key(write: Write) -> int:
+    """Not the manager: an import and its preview each make up a name."""
+    return hash((write.old and write.old.uid, write.user.username))

@@ -22,6 +22,7 @@ from upsert_guard.server.live_objects import LiveObjects
 from upsert_guard.server.metrics import Metrics
 from upsert_guard.server.periodic_audit import PeriodicAudit
 from upsert_guard.server.report import Reporter
+from upsert_guard.server.withdrawal import Withdrawal
 from upsert_guard.tls.files import FromFiles
 from upsert_guard.tls.managed import SelfManaged
 from upsert_guard.tls.serving import Serving
@@ -46,6 +47,7 @@ class Replica:
         client, seconds = self.client, LOOKUP_TIMEOUT_SECONDS - 3
         live = LiveObjects(client, self.background)
         writes = WriteJudge(policy, Installation(client, reporter), EmbeddedHelms(client, policy.tools), live)
+        cascades = Cascades(client, policy, self.config.cascade.ignore_groups, seconds)
         identity = probe.identity(policy, expected_fingerprint(policy))
         return Handlers(
             policy,
@@ -53,7 +55,7 @@ class Replica:
             identity,
             RecordingHandler(writes, live, reporter, identity),
             ClaimHandler(writes, reporter),
-            DeleteHandler(policy, Cascades(client, self.config.cascade.ignore_groups, seconds), reporter),
+            DeleteHandler(policy, cascades, Withdrawal(client, self.background), reporter),
             ReleaseHandler(policy, ReleaseExaminer(client), reporter, seconds),
         )
 

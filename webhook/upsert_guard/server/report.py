@@ -58,10 +58,11 @@ def _event(action: Write | Delete, verdict: Verdict) -> tuple[str, str, str] | N
                 "AdoptionRefused" if verdict.denied else "Contested" if "contested" in verdict.changes else "Adopted"
             )
         else:
-            reason = "DeletionRefused" if verdict.denied else "ProtectionOverridden"
+            refused = "ReferenceRefused" if decision.rule is Rule.REFERENCE else "DeletionRefused"
+            reason = refused if verdict.denied else "ProtectionOverridden"
         return reason, "Warning", decision.message
     if decision and decision.reason == "exempt":
-        return "ProtectionOverridden", "Warning", f"{user} is exempt, so the {decision.rule} was not refused."
+        return "ProtectionOverridden", "Warning", f"{user} is exempt, so the {decision.rule} rule did not refuse it."
     if "adopted" in verdict.changes:
         owner = verdict.edit.marks.get(marks.OWNER) or (
             action.new.get(marks.OWNER) if isinstance(action, Write) else ""

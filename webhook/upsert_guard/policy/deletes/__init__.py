@@ -1,37 +1,89 @@
-"""The verdict on a delete, by one rule to a file. A delete names no tool, so only the marks and the user count.
+"""The verdict on a delete, by one rule to a file. A delete names no tool, so only the object and the user count.
 
 Each docstring names the rule's counterpart in `filters/deletes.py` or `filters/requests.py`, by which the API server
-applies it while the guard is down.
+knows what to send, and what to refuse while the guard is down.
 """
 
 from collections.abc import Callable
+from functools import cache
 
-from upsert_guard.policy import marks
-from upsert_guard.policy.deletes import allow_delete, contents, controller, exempt, protection, terminating
-from upsert_guard.policy.deletes.base import Contents, Facts
+from upsert_guard.policy import delete_messages, marks
+from upsert_guard.policy.deletes import (
+    allow_delete,
+    contents,
+    controller,
+    exempt,
+    foreign,
+    own_namespace,
+    protect_rule,
+    protection,
+    shared,
+    terminating,
+)
+from upsert_guard.policy.deletes.base import Contents, Facts, Objection, Pardon
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import CONTAINERS, Delete
 from upsert_guard.policy.ownership import who_owns
 from upsert_guard.policy.scope import Policy, mode_of
+from upsert_guard.policy.settling import as_of
 from upsert_guard.policy.verdict import BREACH, Decision, Outcome, Rule, Verdict
 
-IN_ORDER = (terminating.judge, controller.judge, allow_delete.judge, exempt.judge, protection.judge)
+# Each of these lets the delete pass, whatever else is true.
+PARDONS = (terminating.judge, controller.judge, allow_delete.judge, exempt.judge)
+# The strictest objection is the answer, and of equally strict ones the first.
+PROTECTIONS = (own_namespace.judge, protection.judge, protect_rule.judge)
+OBJECTIONS = (*PROTECTIONS, contents.judge, foreign.judge, shared.judge)
 
 
-def judge_delete(policy: Policy, delete: Delete, mode: Mode, look_inside: Callable[[], Contents]) -> Verdict:
-    ref, old = delete.ref, delete.old
-    mode, label = mode_of(ref, old, mode), marks.protection(ref, old)
-    if mode is Mode.OFF or not policy.judges(ref) or not (label or (policy.cascades and ref.type in CONTAINERS)):
+def judge_delete(policy: Policy, delete: Delete, mode: Mode, now: str, look_inside: Callable[[], Contents]) -> Verdict:
+    ref, is_home = delete.ref, policy.is_home(delete.ref)
+    # Without the guard, its closed webhooks block deletes in any mode.
+    mode = Mode.ENFORCE if is_home else mode_of(ref, delete.old, mode)
+    if mode is Mode.OFF or not (is_home or policy.judges(ref)):
         return Verdict()
-    owner = who_owns(policy.tools, ref, old).owner
-    facts = Facts(policy, delete, owner, label, look_inside)
-    ruling = next(filter(None, (rule(facts) for rule in IN_ORDER)), None) or contents.judge(facts)
-    if ruling.routine and not label:
-        return Verdict()
+    old = as_of(policy, ref, delete.old, now)
+    ownership = who_owns(policy.tools, ref, old)
+    bound = policy.bindings.tools_of(delete.user, delete.by)
+    facts = Facts(policy, ref, old, delete.user, bound, ownership, mode, cache(look_inside))
+    if pardon := next(filter(None, (rule(facts) for rule in PARDONS)), None):
+        return _pardoned(facts, pardon)
 
-    outcome, message = BREACH[mode] if ruling.objection else Outcome.ALLOWED, ruling.objection
-    if message and outcome is not Outcome.DENIED:
-        message = f"Let through in {mode} mode, but enforce mode would refuse this: {message}"
-    tool, rule = policy.tools.of(owner), Rule.DELETION if label else Rule.CASCADE
-    return Verdict(Decision(rule, outcome, ruling.reason, tool.name if tool else NOBODY, owner, message=message))
+    found = []
+    for objection in filter(None, (rule(facts) for rule in OBJECTIONS)):
+        found.append(objection)
+        if objection.mode is mode:
+            break  # None can be stricter, and the next may need to list a whole namespace.
+    if not found:
+        return _verdict(facts, Rule.CASCADE, Outcome.ALLOWED, "empty") if _is_looked_into(facts) else Verdict()
+    first, *others = sorted(found, key=lambda each: -marks.strictness(each.mode))
+    verdict = _verdict(facts, first.rule, BREACH[first.mode], first.reason, _message(facts, first))
+    verdict.notices += [_message(facts, each) for each in others if each.mode is Mode.WARN]
+    return verdict
+
+
+def _pardoned(facts: Facts, pardon: Pardon) -> Verdict:
+    """A pardon is reported only where it made a difference, or may have."""
+    rules = PROTECTIONS if pardon.routine else (*PROTECTIONS, foreign.judge)
+    if objection := next(filter(None, (rule(facts) for rule in rules)), None):
+        return _verdict(facts, objection.rule, Outcome.ALLOWED, pardon.reason)
+    if _is_looked_into(facts) and not pardon.routine:
+        return _verdict(facts, Rule.CASCADE, Outcome.ALLOWED, pardon.reason)
+    return Verdict()
+
+
+def _is_looked_into(facts: Facts) -> bool:
+    return facts.ref.type in CONTAINERS and (facts.policy.cascades or facts.policy.shared is not Mode.OFF)
+
+
+def _message(facts: Facts, objection: Objection) -> str:
+    if objection.mode is Mode.ENFORCE or objection.fails_open:
+        return objection.message
+    setting = f"deletes.{objection.rule}" if objection.mode is not facts.mode else ""
+    return f"{delete_messages.let_through(objection.mode, setting)} {objection.message}"
+
+
+def _verdict(facts: Facts, rule: Rule, outcome: Outcome, reason: str, message: str = "") -> Verdict:
+    owner = facts.true_owner if rule in (Rule.FOREIGN, Rule.SHARED) else facts.ownership.owner
+    tool = facts.policy.tools.of(owner)
+    return Verdict(Decision(rule, outcome, reason, tool.name if tool else NOBODY, owner, message=message))

@@ -5,10 +5,10 @@ CEL: `delete_allowed`.
 """
 
 from upsert_guard.policy import marks
-from upsert_guard.policy.deletes.base import Facts, Ruling
+from upsert_guard.policy.deletes.base import Facts, Pardon
 
 
-def judge(facts: Facts) -> Ruling | None:
-    if marks.delete_allowed(facts.delete.old):
-        return Ruling("allow-delete")
+def judge(facts: Facts) -> Pardon | None:
+    if marks.delete_allowed(facts.old):
+        return Pardon("allow-delete")
     return None

@@ -4,11 +4,11 @@ Example: the namespace controller empties a Namespace that is being deleted.
 CEL: `is_controller`.
 """
 
-from upsert_guard.policy.deletes.base import Facts, Ruling
+from upsert_guard.policy.deletes.base import Facts, Pardon
 from upsert_guard.policy.scope import is_controller
 
 
-def judge(facts: Facts) -> Ruling | None:
-    if is_controller(facts.delete.user):
-        return Ruling("controller", routine=True)
+def judge(facts: Facts) -> Pardon | None:
+    if is_controller(facts.user):
+        return Pardon("controller", routine=True)
     return None

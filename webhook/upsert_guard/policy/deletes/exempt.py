@@ -4,10 +4,10 @@ Example: `exempt.groups: [oncall-*]`.
 CEL: `is_exempt`.
 """
 
-from upsert_guard.policy.deletes.base import Facts, Ruling
+from upsert_guard.policy.deletes.base import Facts, Pardon
 
 
-def judge(facts: Facts) -> Ruling | None:
-    if facts.policy.exempts(facts.delete.user):
-        return Ruling("exempt")
+def judge(facts: Facts) -> Pardon | None:
+    if facts.policy.exempts(facts.user):
+        return Pardon("exempt")
     return None

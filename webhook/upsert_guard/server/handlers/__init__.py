@@ -47,8 +47,6 @@ class Handlers:
         try:
             if isinstance(action, Delete):
                 return response.answer(self.deletes.handle(review, action, mode))
-            if probe.is_probe(action):
-                return response.answer(Verdict(notices=[self.identity]))
             if is_pending_record(action):
                 return response.answer(self.releases.handle(review, action))
             return response.answer(self.claims.handle(review, action, mode))

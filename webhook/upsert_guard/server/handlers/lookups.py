@@ -20,6 +20,11 @@ class Containers(Protocol):
         """What deleting this Namespace or CRD would take with it."""
 
 
+class Home(Protocol):
+    def follow(self, home: Ref) -> None:
+        """Takes the guard out of the write path if its Namespace now turns out to be deleted."""
+
+
 class Examiner(Protocol):
     def examine(self, policy: Policy, release: Release, user: User, deadline: float) -> Examination:
         """Which of the objects that the release lists it may not have."""
@@ -33,6 +38,9 @@ class HelmPrograms(Protocol):
 class Contester(Protocol):
     def contest(self, review: Review, write: Write, old: Meta, deadline: float) -> bool:
         """Labels the live object `contested`, and returns whether it is now protected."""
+
+    def has_failed_lately(self, old: Meta) -> bool:
+        """Whether that label could not be set on this object a moment ago."""
 
     def is_retry(self, old: Meta) -> bool:
         """Whether the API server is repeating a request because that label changed the object."""

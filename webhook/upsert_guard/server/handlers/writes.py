@@ -49,7 +49,9 @@ class WriteJudge:
         self._previews.note(write, verdict)
         judged = Judged(verdict, policy, started + _ALL_SECONDS)
         if old and verdict.unless_contested:
-            if self.contester.contest(review, write, old, judged.deadline):
+            # Where the answer is a refusal either way, a controller's retries must not each cost a failed patch.
+            is_futile = verdict.unless_contested.denied and self.contester.has_failed_lately(old)
+            if not is_futile and self.contester.contest(review, write, old, judged.deadline):
                 verdict.changes.append("contested")
             else:
                 judged.verdict = verdict.unless_contested

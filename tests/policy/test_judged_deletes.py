@@ -1,0 +1,350 @@
+"""docs/decisions.md, "Deletes": `foreign`, `shared`, `protect`, new parents, its own Namespace and settled moves."""
+
+import pytest
+
+from harness.stories import (
+    ALLOW_DELETE,
+    CONTRIBUTORS,
+    CRD,
+    INTENT,
+    NAMESPACE,
+    NOW,
+    OWNER,
+    PROTECTED,
+    X,
+    adopted,
+    adoption,
+    answer,
+    application,
+    by,
+    edit,
+    judge,
+    judge_deleting,
+    kustomization,
+    made,
+    policy,
+    release,
+    remembered,
+    table,
+    written,
+)
+from upsert_guard.policy.closed_webhooks import fails_closed
+from upsert_guard.policy.deletes.base import Contents
+from upsert_guard.policy.inventory import take_stock
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import Delete, Ref, User, Write
+from upsert_guard.policy.writes import judge_write
+
+STRICT = """
+deletes: {foreign: enforce, shared: enforce}
+exempt: {groups: [oncall]}
+tools:
+  pulumi: {users: [pulumi, both]}
+  terraform: {users: [terraform, both], groups: [infra-*]}
+  helm: {users: [helm]}
+  kubectl: {enabled: no, users: [helm, only-kubectl]}
+"""
+ARGO_USER, FLUX_USER = (
+    f"system:serviceaccount:any:{name}" for name in ("argocd-application-controller", "kustomize-controller")
+)
+BY_HAND, PULUMI, HELM = edit("kubectl-create"), by("pulumi-kubernetes-a"), by("helm", release("web"))
+FLUX, OTHER_FLUX, THIRD_FLUX = (by("kustomize-controller", kustomization(name)) for name in "abc")
+A, B, C = (f"flux:flux-system/{name}" for name in "abc")
+FOREIGN, PASSES = "denied foreign", "no claim"
+
+
+def by_hand(keys):
+    return edit("kubectl-annotate", keys, data=False)
+
+
+@table(
+    ("user", "story", "expected"),
+    {
+        "its own": (ARGO_USER, [by("argocd-controller", application("apps"))], PASSES),
+        "its own, made by a replace": (ARGO_USER, [edit("argocd-application-controller", application("a"))], PASSES),
+        "another instance's": (FLUX_USER, [OTHER_FLUX], PASSES),
+        "what its installer made": (FLUX_USER, [by("flux", kustomization("a"))], PASSES),
+        "an operator's, with its marker copied": (ARGO_USER, [edit("an-operator", application("apps"))], FOREIGN),
+        "an operator's, with its owner copied": ("pulumi", [edit("an-operator", {OWNER: "pulumi:a"})], FOREIGN),
+        "one that was only marked for it": ("helm", [edit("a"), by_hand(release("web"))], FOREIGN),
+        "one made by hand": ("terraform", [BY_HAND], FOREIGN),
+        "one with consent that it has not used": ("pulumi", [edit("a", {OWNER: "pulumi"})], FOREIGN),
+        "another tool's": ("pulumi", [HELM], FOREIGN),
+        "another tool's, known only by the recorder": ("helm", [by("", {OWNER: "pulumi:a"})], FOREIGN),
+        "its own, known only by the recorder": ("pulumi", [edit("a"), by("", {OWNER: "pulumi:a"})], PASSES),
+        "that of the user's other tool": ("both", [by("Terraform")], PASSES),
+        "that of neither of the user's tools": ("both", [HELM], FOREIGN),
+        "one that it shares from before the guard": ("pulumi", [HELM, PULUMI], PASSES),
+        "one that it handed over": ("helm", [HELM, PULUMI, by("", {OWNER: "pulumi:a"})], FOREIGN),
+        "one that it has only offered": ("helm", [by("helm", release("web") | {OWNER: "pulumi"})], PASSES),
+        "one that it only patches": ("pulumi", [HELM, by(PULUMI[0], {INTENT: "patch"})], FOREIGN),
+        "one that it once patched": ("terraform", [edit("a"), by("Terraform"), remembered("Terraform")], FOREIGN),
+        "one that lists it": ("terraform", [edit("a", {CONTRIBUTORS: "terraform"}), by("Terraform")], FOREIGN),
+        "a typed Terraform resource": ("terraform", [edit("HashiCorp")], PASSES),
+        "the same, for another tool": ("pulumi", [edit("HashiCorp")], FOREIGN),
+        "a helm_release's": ("terraform", [edit("terraform-provider-helm_v3", release("web"))], PASSES),
+        "a Pulumi Release's": ("pulumi", [edit("pulumi-resource-kubernetes", release("web"))], PASSES),
+        "a Helm hook": ("helm", [edit("an-embedder", {"helm.sh/hook": "pre-install"})], PASSES),
+        "a release record": ("helm", [edit("an-embedder", {"owner": "helm"})], PASSES),
+        "the same, for another tool ": ("pulumi", [edit("helm", {"owner": "helm"})], FOREIGN),
+        "that of a bound tool that is turned off": ("helm", [BY_HAND], PASSES),
+        "any, if only such a tool is bound": ("only-kubectl", [PULUMI], PASSES),
+        "one of which nothing is known": ("pulumi", [], PASSES),
+        "one that was only edited by hand": ("pulumi", [edit("kubectl-edit")], PASSES),
+        "one that was untracked before an operator came": ("pulumi", [edit("before-first-apply"), by("a")], PASSES),
+        "a restored one": (FLUX_USER, [edit("velero-server", kustomization("a")), edit("a-controller")], PASSES),
+        "a restored one that another tool has applied": (FLUX_USER, [edit("velero-server"), HELM], FOREIGN),
+        "one that may be deleted": ("pulumi", [HELM, by_hand({ALLOW_DELETE: "yes"})], "allowed allow-delete"),
+        "any, for a user who is bound to no tool": ("bob", [HELM], PASSES),
+    },
+)
+def test_a_tools_user_deletes(user, story, expected):
+    assert answer(judge_deleting(story, user=user, config=STRICT)) == expected
+
+
+@table(
+    ("options", "expected"),
+    {
+        "a bound group": ({"groups": ["infra-eu"]}, FOREIGN),
+        "an exempt group too": ({"groups": ["infra-eu", "oncall"]}, "allowed exempt"),
+        "a bound user, once it is terminating": ({"user": "pulumi", "deletionTimestamp": NOW}, PASSES),
+        "Flux, when its tool is off": ({"user": FLUX_USER, "config": "tools: {flux: off}"}, PASSES),
+        "helm-controller": ({"user": "system:serviceaccount:flux-system:helm-controller"}, FOREIGN),
+    },
+)
+def test_an_operators_object_is_deleted_by(options, expected):
+    assert answer(judge_deleting([edit("an-operator")], **{"config": STRICT} | options)) == expected
+
+
+OUTCOMES = {"off": None, "audit": "audited", "warn": "warned", "enforce": "denied"}
+HELD = Contents(owned={X: "helm:shop/web"})
+
+
+@pytest.mark.parametrize("own", [*OUTCOMES, None])
+@pytest.mark.parametrize("namespaces", OUTCOMES)
+@pytest.mark.parametrize("rule", ["foreign", "shared"])
+def test_each_runs_at_the_weaker_of_its_mode_and_the_namespaces(rule, namespaces, own):
+    options = {"user": FLUX_USER} if rule == "foreign" else {"ref": CRD, "inside": HELD}
+    config = f"deletes: {{{rule}: {own or ''}}}"
+    found = judge_deleting([BY_HAND], mode=namespaces, config=config, **options).decision
+    expected = OUTCOMES[min(own or "warn", namespaces, key=list(OUTCOMES).index)]
+    assert (found.outcome if found and found.rule == rule else None) == expected
+
+
+def holding(*stories, config=STRICT, **metadata):
+    found = Contents()
+    for index, story in enumerate(stories):
+        ref = X if index == 0 else Ref("", "ConfigMap", "shop", f"x{index}")
+        take_stock(policy(config), ref, made(*story, **metadata), NOW, found)
+    return found
+
+
+@pytest.mark.parametrize("ref", [NAMESPACE, CRD], ids=lambda ref: ref.kind)
+@table(
+    ("story", "inside", "expected"),
+    {
+        "its owner's objects": ([HELM], holding([HELM]), "allowed empty"),
+        "another release's": ([HELM], holding([HELM], [by("helm", release("other"))]), "denied shared"),
+        "a tool's, while it has no owner": ([BY_HAND], holding([FLUX]), "denied shared"),
+        "another Pulumi resource's": ([PULUMI], holding([by("pulumi-kubernetes-b")]), "denied shared"),
+        "the same, both made by POST": (
+            [edit("pulumi-kubernetes")],
+            holding([edit("pulumi-kubernetes")]),
+            "denied shared",
+        ),
+        "what has no tool as owner": ([HELM], holding([BY_HAND], [edit("HashiCorp")]), "allowed empty"),
+        "a controller's child": ([HELM], holding([FLUX], ownerReferences=[{}]), "allowed empty"),
+        "what is being deleted": ([HELM], holding([FLUX], deletionTimestamp=NOW), "allowed empty"),
+        "what may be deleted": ([HELM], holding([FLUX, by_hand({ALLOW_DELETE: "yes"})]), "allowed empty"),
+        "a copy of another's marker": ([HELM], holding([edit("a", kustomization("a"))]), "allowed empty"),
+        "another's restored object": ([HELM], holding([edit("velero-server", kustomization("a"))]), "denied shared"),
+        "the objects of a marker that it only copied": ([edit("a", FLUX[1])], holding([FLUX]), "denied shared"),
+        "another's, with a reason": ([by_hand({ALLOW_DELETE: "a preview"})], HELD, "allowed allow-delete"),
+        "what could not be counted": ([HELM], Contents(uncounted=["a"]), "warned unchecked"),
+        "another's, and more that could not be counted": ([FLUX], Contents({}, [], HELD.owned, ["a"]), "denied shared"),
+    },
+)
+def test_a_namespace_or_crd_that_holds(ref, story, inside, expected):
+    assert answer(judge_deleting(story, ref, config=STRICT, inside=inside)) == expected
+
+
+@table(
+    ("deletes", "expected"),
+    {"left alone": ("", PASSES), "asked for": ("deletes: {shared: enforce}", "warned unchecked")},
+)
+def test_with_cascades_off_shared_never_refuses_for_a_gap_if_it_is(deletes, expected):
+    config = f"cascade: {{enabled: no}}\n{deletes}"
+    assert answer(judge_deleting([], NAMESPACE, config=config, inside=Contents({X: False}, ["a"]))) == expected
+
+
+def test_the_refusal_counts_each_owners_objects():
+    inside = holding([FLUX], [HELM], [HELM], [BY_HAND])
+    message = judge_deleting([PULUMI], NAMESPACE, config=STRICT, inside=inside).decision.message
+    assert message.startswith(
+        "Namespace x (owner: pulumi:a) still holds 3 objects of 2 other owners: "
+        f"helm:shop/web (2, such as ConfigMap shop/x1), {A} (1: ConfigMap shop/x)."
+    )
+
+
+def test_a_warning_of_one_rule_hides_neither_a_refusal_nor_a_warning_of_the_other():
+    options = {"ref": NAMESPACE, "user": FLUX_USER, "inside": HELD}
+    assert answer(judge_deleting([BY_HAND], config="deletes: {shared: enforce}", **options)) == "denied shared"
+    assert ["deletes.foreign" in each for each in judge_deleting([BY_HAND], **options).warnings] == [True, False]
+
+
+RULES = """
+protect:
+  - {kinds: [PersistentVolumeClaim, Certificate.cert-manager.io], namespaces: [prod-*]}
+  - {names: [data-*], labels: {team: db}}
+  - {kinds: [Secret], namespaces: ["*"], labels: {team: ""}}
+"""
+CLAIM, DB = Ref("", "PersistentVolumeClaim", "prod-eu", "x"), edit("a", {"team": "db"})
+
+
+@table(
+    ("ref", "story", "expected"),
+    {
+        "its kind and namespace": (CLAIM, [], "denied protect"),
+        "another namespace": (Ref("", "PersistentVolumeClaim", "dev", "x"), [], PASSES),
+        "another kind": (Ref("", "ConfigMap", "prod-eu", "x"), [], PASSES),
+        "a kind and its group": (Ref("cert-manager.io", "Certificate", "prod-eu", "x"), [], "denied protect"),
+        "that kind in another group": (Ref("example.com", "Certificate", "prod-eu", "x"), [], PASSES),
+        "its name and label": (Ref("", "PersistentVolume", "", "data-1"), [DB], "denied protect"),
+        "its name alone": (Ref("", "ConfigMap", "shop", "data-1"), [edit("a", {"team": "web"})], PASSES),
+        "its label alone": (X, [DB], PASSES),
+        "an empty label": (Ref("", "Secret", "shop", "x"), [edit("a", {"team": ""})], "denied protect"),
+        "no such label": (Ref("", "Secret", "shop", "x"), [], PASSES),
+        "a reason to delete it": (CLAIM, [by_hand({ALLOW_DELETE: "yes"})], "allowed allow-delete"),
+    },
+)
+def test_a_protect_rule_and_an_object_with(ref, story, expected):
+    assert answer(judge_deleting(story, ref, config=RULES)) == expected
+
+
+def test_a_protect_rule_covers_what_holds_the_object():
+    inside = Contents()
+    take_stock(policy(RULES), CLAIM, made(), NOW, inside)
+    decision = judge_deleting([], NAMESPACE, config=RULES, inside=inside).decision
+    assert (decision.outcome, decision.rule, decision.reason) == ("denied", "protect", "contents")
+
+
+def test_an_object_that_a_rule_protects_needs_no_label_before_a_refusal():
+    assert judge([BY_HAND], HELM, CLAIM, config=RULES).unless_contested is None
+
+
+HOME = Ref("", "Namespace", "", "upsert-guard")
+
+
+@table(
+    ("story", "options", "expected"),
+    {
+        "a user": ([], {}, "denied own-namespace"),
+        "a user, in any mode": ([], {"mode": "off"}, "denied own-namespace"),
+        "a user with a reason": ([by_hand({ALLOW_DELETE: "yes"})], {}, "allowed allow-delete"),
+        "an exempt user": ([], {"groups": ["oncall"], "config": STRICT}, "allowed exempt"),
+        "a controller": ([], {"user": "system:kube-controller-manager"}, "allowed controller"),
+    },
+)
+def test_the_guards_namespace_is_deleted_by(story, options, expected):
+    assert answer(judge_deleting(story, HOME, **options)) == expected
+
+
+@table(
+    ("ref", "user", "expected"),
+    {
+        "a bound user's delete": (X, FLUX_USER, False),
+        "one that a rule matches, even in kube-system": (Ref("", "ConfigMap", "kube-system", "aws-auth"), "bob", True),
+        "a Namespace's": (NAMESPACE, "bob", True),
+        "the guard's Namespace's": (HOME, "bob", True),
+    },
+)
+def test_an_internal_error_refuses(ref, user, expected):
+    rules = policy("protect: [{names: [aws-auth]}]")
+    assert fails_closed(rules, Delete(ref, User(user), made(BY_HAND)), Mode.ENFORCE) == expected
+
+
+@pytest.mark.parametrize(
+    ("story", "options"),
+    [
+        ([edit("a", application("apps"))], {"user": ARGO_USER}),
+        ([HELM], {"ref": CRD, "inside": Contents(owned={X: A})}),
+        ([HELM], {"ref": CLAIM, "config": RULES}),
+        ([HELM], {"ref": NAMESPACE, "inside": Contents({X: True})}),
+    ],
+)
+def test_each_refusal_names_the_owner_then_the_tools_way_and_the_override_last(story, options):
+    message = judge_deleting(story, **{"config": STRICT} | options).decision.message
+    assert 0 < message.index("(owner: ") < message.index("make the tool forget it (") < message.index("To delete it")
+    assert message.endswith(f"{ALLOW_DELETE}='your reason'")
+
+
+LABELLED = [edit("kubectl-label", {PROTECTED: "manual"})]
+
+
+def reparent(story, before, after, ref=X, manager="an-operator", user="ci", mode="enforce", dry_run=False):
+    old, new = (made(*story, ownerReferences=[{"uid": uid} for uid in uids]) for uids in (before, after))
+    write = Write(ref, User(user, [user]), manager, old, new, dry_run)
+    return judge_write(policy(STRICT + RULES), write, Mode(mode), NOW, lambda: None)
+
+
+@table(
+    ("story", "before", "after", "options", "expected"),
+    {
+        "a labelled object": (LABELLED, "", "a", {}, "denied new-parent"),
+        "one that a rule matches": ([], "", "a", {"ref": CLAIM}, "denied new-parent"),
+        "a second parent": (LABELLED, "a", "ab", {}, "denied new-parent"),
+        "another parent": (LABELLED, "a", "b", {}, "denied new-parent"),
+        "the parents that it had": (LABELLED, "ab", "ba", {}, PASSES),
+        "fewer of them": (LABELLED, "ab", "a", {}, PASSES),
+        "an unprotected object": ([BY_HAND], "", "a", {}, PASSES),
+        "a copied label": ([edit("an-operator", {PROTECTED: "adopted"})], "", "a", {}, PASSES),
+        "one that may be deleted": ([*LABELLED, by_hand({ALLOW_DELETE: "yes"})], "", "a", {}, PASSES),
+        "a controller's": (LABELLED, "", "a", {"user": "system:kube-controller-manager"}, PASSES),
+        "an exempt user's": (LABELLED, "", "a", {"user": "oncall"}, "allowed exempt"),
+        "its owner's": ([PULUMI, *LABELLED], "", "a", {"manager": PULUMI[0]}, "denied new-parent"),
+        "its preview": ([PULUMI, *LABELLED], "", "a", {"manager": PULUMI[0], "dry_run": True}, "warned new-parent"),
+        "in warn mode": (LABELLED, "", "a", {"mode": "warn"}, "warned new-parent"),
+    },
+)
+def test_an_owner_reference_on(story, before, after, options, expected):
+    assert answer(reparent(story, before, after, **options)) == expected
+
+
+A_DAY_LATER, SOONER = "2026-06-02T00:00:00Z", "2026-06-01T23:59:59Z"
+MOVED = [FLUX, OTHER_FLUX, by("", adopted(B, A, "move"))]
+
+
+@table(
+    ("story", "options", "expected"),
+    {
+        "a day later": (MOVED, {}, PASSES),
+        "a second too soon": (MOVED, {"now": SOONER}, "denied adopted"),
+        "a day later, with a longer wait": (MOVED, {"config": "moves: {settleAfter: 7d}"}, "denied adopted"),
+        "that was contested": ([*MOVED, by("", adopted(A, B, "move", "contested"))], {}, "denied contested"),
+        "that is protected by hand": ([*MOVED, *LABELLED], {}, "denied manual"),
+        "that had consent": ([FLUX, OTHER_FLUX, by("", adopted(B, A))], {}, "denied adopted"),
+        "that a rule matches": (MOVED, {"config": "protect: [{names: [x]}]"}, "denied protect"),
+    },
+)
+def test_the_prune_of_a_moved_object(story, options, expected):
+    assert answer(judge_deleting(story, **{"now": A_DAY_LATER} | options)) == expected
+
+
+@table(
+    ("write", "now", "expected"),
+    {
+        "on, too soon": (THIRD_FLUX, SOONER, ("denied foreign", "")),
+        "on, once it has settled": (THIRD_FLUX, A_DAY_LATER, ("warned move", adoption(B, C, "move"))),
+        "back, once it has settled": (FLUX, A_DAY_LATER, ("warned move", adoption(B, A, "move"))),
+        "nowhere": (OTHER_FLUX, A_DAY_LATER, ("allowed owner", "")),
+    },
+)
+def test_a_moved_object_moves(write, now, expected):
+    action = Write(X, User("ci"), write[0], made(*MOVED), made(*MOVED, write))
+    verdict = judge_write(policy(), action, Mode.ENFORCE, now, lambda: None)
+    assert (answer(verdict), written(verdict)) == expected
+
+
+def test_an_adoption_that_moves_under_allow_delete_stays_protected():
+    story = [FLUX, by("", adopted(A)), by_hand({ALLOW_DELETE: "for now"})]
+    assert written(judge(story, OTHER_FLUX)) == adoption(A, B, "move", "manual")

@@ -1,0 +1,114 @@
+"""Lists what Namespaces or a CRD hold, before a deadline.
+
+A protected object that is missed means a refusal, and an owner that is missed only a warning. So the lists that find
+protected objects go first, and never wait behind those that only count owners.
+"""
+
+import time
+from collections.abc import Collection, Container, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import msgspec
+
+from upsert_guard.clock import timestamp
+from upsert_guard.cluster.client import PARALLEL_REQUESTS, ApiError, Client
+from upsert_guard.cluster.discovery import Resource
+from upsert_guard.cluster.fan_out import fan_out
+from upsert_guard.cluster.metadata import PAGE_SIZE, list_metadata, list_page
+from upsert_guard.policy import marks
+from upsert_guard.policy.deletes.base import Contents
+from upsert_guard.policy.inventory import take_stock
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import Meta
+from upsert_guard.policy.scope import Policy
+
+# A kind in a namespace, or in all of them.
+Place = tuple[Resource, str]
+_LABELLED = marks.PROTECTED.name
+_FIRST_PAGE = 100
+# A list of a kind in every namespace is only a short cut, so it may not use up the time.
+_SHORT_CUT_SECONDS = 1.5
+
+
+class Stocktaker:
+    def __init__(self, client: Client, policy: Policy) -> None:
+        self.client, self.policy = client, policy
+        self.urgent, self.counting = ThreadPoolExecutor(PARALLEL_REQUESTS, "cascade"), ThreadPoolExecutor(4, "count")
+
+    def of_namespaces(self, kinds: list[Resource], names: Collection[str], deadline: float) -> dict[str, Contents]:
+        job = _Job(self, names, deadline)
+        kinds = job.read_across_namespaces(kinds) if len(names) > 1 else kinds
+        return job.read([(kind, name) for kind in kinds for name in names])
+
+    def of_kind(self, kind: Resource, skipped_namespaces: Container[str], deadline: float) -> Contents:
+        return _Job(self, [""], deadline, skipped_namespaces).read([(kind, "")])[""]
+
+
+class _Job:
+    def __init__(self, taker: Stocktaker, names: Iterable[str], deadline: float, skipped: Container[str] = ()) -> None:
+        self.taker, self.client, self.policy = taker, taker.client, taker.policy
+        self.found, self.deadline, self.skipped = {name: Contents() for name in names}, deadline, skipped
+        self.now = timestamp()
+
+    def _has_rule(self, kind: Resource) -> bool:
+        return any(rule.covers_kind(kind.group, kind.kind) for rule in self.policy.protect)
+
+    def _selector(self, kind: Resource) -> str:
+        return "" if self.policy.shared is not Mode.OFF or self._has_rule(kind) else _LABELLED
+
+    def _note(self, kind: Resource, name: str, listed: Iterable[Meta]) -> None:
+        for meta in listed:
+            if meta.namespace not in self.skipped:
+                take_stock(self.policy, kind.ref(meta), meta, self.now, self.found[name])
+
+    def read_across_namespaces(self, kinds: list[Resource]) -> list[Resource]:
+        """Settles each kind that has few objects in the whole cluster with one list, and returns the other kinds."""
+
+        def settle(kind: Resource) -> bool:
+            deadline = min(self.deadline, time.monotonic() + _SHORT_CUT_SECONDS)
+            listed, more = list_page(self.client, kind, "", self._selector(kind), deadline, size=PAGE_SIZE)
+            for meta in listed:
+                if meta.namespace in self.found:
+                    self._note(kind, meta.namespace, [meta])
+            return not more
+
+        results = fan_out(self.taker.urgent, {kind: partial(settle, kind) for kind in kinds}, self.deadline)
+        return [kind for kind, settled in results if settled is not True]
+
+    def read(self, places: list[Place]) -> dict[str, Contents]:
+        def first_page(kind: Resource, name: str) -> str:
+            listed, more = list_page(self.client, kind, name, self._selector(kind), self.deadline, size=_FIRST_PAGE)
+            self._note(kind, name, listed)
+            return more
+
+        def whole(kind: Resource, name: str, labelled_only: bool) -> None:
+            self._note(kind, name, list_metadata(self.client, kind, name, _LABELLED * labelled_only, self.deadline))
+
+        crowded = []
+        for place, more in fan_out(
+            self.taker.urgent, {each: partial(first_page, *each) for each in places}, self.deadline
+        ):
+            if isinstance(more, ApiError):
+                self.found[place[1]].gaps += _gap(place, more)
+            elif more:
+                crowded.append(place)
+
+        urgent = {each: partial(whole, *each, not self._has_rule(each[0])) for each in crowded}
+        for place, error in fan_out(self.taker.urgent, urgent, self.deadline):
+            self.found[place[1]].gaps += _gap(place, error)
+        uncounted = (each for each in crowded if not self._selector(each[0]) and not self._has_rule(each[0]))
+        counts = {each: partial(whole, *each, False) for each in uncounted}
+        for place, error in fan_out(self.taker.counting, counts, self.deadline):
+            self.found[place[1]].uncounted += _gap(place, error)
+        # A list that came too late may still be adding to the originals.
+        return {
+            name: msgspec.structs.replace(each, protected=each.protected.copy(), owned=each.owned.copy())
+            for name, each in self.found.items()
+        }
+
+
+def _gap(place: Place, error: ApiError | None) -> list[str]:
+    if error is None or error.status == 404:  # A kind that has gone since discovery holds nothing.
+        return []
+    return [f"{place[0]} ({'403 Forbidden' if error.status == 403 else error})"]

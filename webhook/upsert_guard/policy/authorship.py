@@ -1,0 +1,58 @@
+"""Who has really written an object. A delete leans on this, since labels and annotations are often copied."""
+
+from upsert_guard.policy import marks
+from upsert_guard.policy.ids import NOBODY, covers, tool_of
+from upsert_guard.policy.objects import Entry, Meta, Ref
+from upsert_guard.policy.ownership import Holder, Ownership, author_of
+from upsert_guard.policy.patterns import matches
+from upsert_guard.policy.releases import is_record
+from upsert_guard.policy.tools import Catalog, Tool
+
+
+def is_by(tools: Catalog, tool: Tool, entry: Entry, meta: Meta) -> bool:
+    author = author_of(tools, entry, meta)
+    names = (*tool.managers, *tool.other_names, *tool.installers, *tool.unjudged_names)
+    return (author is not None and author[0].name == tool.name) or matches(names, entry.manager)
+
+
+def is_tools(tools: Catalog, tool: Tool, ref: Ref, meta: Meta, ownership: Ownership) -> bool:
+    """Whether the tool owns the object, or has written it as more than a contributor and not handed it over."""
+    if tool_of(_recorded_owner(meta, ownership)) == tool.name or (tool.embeddable and is_record(ref, meta)):
+        return True
+    own = {each.manager for each in meta.entries if is_by(tools, tool, each, meta)} - ownership.contributors
+    successors = {each.manager for each in ownership.holders if covers(ownership.annotation, each.id)} - {""}
+    return bool(own) and (not successors or not successors.isdisjoint(own))
+
+
+def maker_is_unknown(meta: Meta, ownership: Ownership) -> bool:
+    """Nothing shows who made the object, or only that a backup tool restored it."""
+    if _recorded_owner(meta, ownership) or any(holder.manager for holder in ownership.holders):
+        return False
+    writers = {entry.manager for entry in meta.entries} - {marks.GUARD_MANAGER, *marks.HAND_EDITORS}
+    return not writers - ownership.contributors or not writers.isdisjoint(marks.COPYING_MANAGERS)
+
+
+def marker_setter(tools: Catalog, holder: Holder, meta: Meta) -> str:
+    """The manager that put a tool's marker on an object which the tool never wrote, or an empty string."""
+    tool = tools.of(holder.id)
+    if not tool or not holder.marker or any(is_by(tools, tool, each, meta) for each in meta.entries):
+        return ""
+    setters = [each.manager for each in meta.entries if each.lists(holder.marker.keys[0])]
+    return "" if any(each in marks.COPYING_MANAGERS for each in setters) else next(iter(setters), "")
+
+
+def true_owner(tools: Catalog, meta: Meta, ownership: Ownership) -> str:
+    """The owner, unless only a copied marker or annotation, or consent that nobody has used, speaks for it."""
+    if recorded := _recorded_owner(meta, ownership):
+        return recorded
+    holders = [each.id for each in ownership.holders if not marker_setter(tools, each, meta)]
+    return next((each for each in holders if covers(ownership.annotation, each)), next(iter(holders), NOBODY))
+
+
+def _recorded_owner(meta: Meta, ownership: Ownership) -> str:
+    """The `owner` annotation, if the guard vouches for it."""
+    return (
+        ownership.owner
+        if ownership.annotation and (ownership.record or not marks.set_by_hand(meta, marks.OWNER))
+        else ""
+    )
