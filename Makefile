@@ -6,7 +6,7 @@ DEV := PYTHONPATH=tests $(BIN)/python
 export K8S
 
 .DEFAULT_GOAL := help
-.PHONY: help demo playground test test-fast lint bench generate lock image-test clean
+.PHONY: help demo playground test test-fast conformance lint bench generate lock image-test node-test clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' Makefile
@@ -31,6 +31,14 @@ test: $(READY) ## Run every test; K8S=1.30 picks the Kubernetes version, ARGS= g
 test-fast: $(READY) ## Run the policy's tables, which need no control plane
 	$(BIN)/pytest --quiet tests/policy $(ARGS)
 
+.venv/conformance: $(READY) requirements-conformance.txt
+	$(BIN)/pip install --quiet --requirement requirements-conformance.txt
+	@touch $@
+
+conformance: .venv/conformance ## Build Pulumi and Flux's applier, and run them against the guard; ARGS= goes to pytest
+	$(DEV) -m conformance.build
+	$(BIN)/pytest --numprocesses 2 tests/conformance $(ARGS)
+
 lint: $(READY) ## Run ruff, strict mypy and the layer check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -46,9 +54,13 @@ generate: $(READY) ## Rewrite the generated files under manifests/ and certs/
 lock: $(READY) ## Resolve the lock files again
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dev -c requirements.txt -o requirements-dev.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra conformance -c requirements-dev.txt -o requirements-conformance.txt
 
 image-test: $(READY) ## Build the image with buildah and run it (needs root, buildah and debootstrap)
 	$(BIN)/pytest tests/image
+
+node-test: $(READY) ## Run the image as pods under a real kubelet, in unprivileged namespaces (needs root, as above)
+	$(DEV) -m node $(ARGS)
 
 clean: ## Remove the virtual environment and build output
 	rm -rf .venv build dist
