@@ -25,7 +25,9 @@ AUDIT_POLICY = {
 
 
 class ControlPlane:
-    def __init__(self, version=programs.K8S, controllers=True, durable=False):
+    def __init__(self, version=programs.K8S, controllers=True, durable=False, address=None):
+        """An `address` is a host and port in a network namespace of the tests' own."""
+        self.host, self.port = address or ("127.0.0.1", free_port())
         self.version, self.controllers, self.durable = version, controllers, durable
         self.processes = []
 
@@ -52,9 +54,8 @@ class ControlPlane:
         return self.processes[-1]
 
     def _start(self):
-        self.port = free_port()
-        self.url = f"https://127.0.0.1:{self.port}"
-        self.ca, key = pki.self_signed(self.dir, "apiserver")
+        self.url = f"https://{self.host}:{self.port}"
+        self.ca, key = pki.self_signed(self.dir, "apiserver", address=self.host)
         pki.write_key(self.dir / "sa.key")
         self.token, controller_token = secrets.token_hex(), secrets.token_hex()
         (self.dir / "tokens.csv").write_text(
@@ -69,8 +70,8 @@ class ControlPlane:
                 programs.server_program("kube-apiserver", self.version),
                 f"--etcd-servers={self._start_etcd()}",
                 f"--secure-port={self.port}",
-                "--bind-address=127.0.0.1",
-                "--advertise-address=127.0.0.1",
+                f"--bind-address={self.host}",
+                f"--advertise-address={self.host}",
                 "--endpoint-reconciler-type=none",
                 "--enable-aggregator-routing",
                 f"--tls-cert-file={self.ca}",

@@ -74,13 +74,13 @@ class Guard:
         manifests = self.cli("manifests", "--config", self.config, "--url", url or self.url, *ca).stdout
         self.plane.kubectl("apply", "-f", "-", stdin=manifests)
 
-    def launch(self):
+    def launch(self, **options):
         token = self.plane.service_account_token("upsert-guard", "upsert-guard")
         kubeconfig = self.plane.write_kubeconfig(self.name, token, self.api_url)
         tls = ["--tls-cert", self.cert, "--tls-key", self.key] if self.cert else []
         ports = ["--port", self.port, "--metrics-port", self.metrics_port]
         command = [*self.prefix, self.executable, "serve", "--config", self.config, "--kubeconfig", kubeconfig]
-        self.process = self.plane.spawn(self.name, [*command, *ports, *tls], cwd=self.plane.dir)
+        self.process = self.plane.spawn(self.name, [*command, *ports, *tls], cwd=self.plane.dir, **options)
 
     def start(self):
         self.launch()

@@ -15,13 +15,13 @@ def write_key(path):
     return key
 
 
-def self_signed(directory, name, days=2):
+def self_signed(directory, name, days=2, address="127.0.0.1"):
     """Writes NAME.crt and NAME.key. The certificate is its own CA."""
     cert_path, key_path = directory / f"{name}.crt", directory / f"{name}.key"
     key = write_key(key_path)
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     now = datetime.datetime.now(datetime.UTC)
-    names = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName("localhost")]
+    names = [x509.IPAddress(ipaddress.ip_address(address)), x509.DNSName("localhost")]
     cert = (
         x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
         .not_valid_before(now - datetime.timedelta(hours=1))

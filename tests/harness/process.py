@@ -52,13 +52,13 @@ def run(*command, stdin=None, env=None, cwd=None, check=True, timeout=180):
 class Process:
     """A server in its own process group, with its output in a file."""
 
-    def __init__(self, command, log, env=None, cwd=None):
+    def __init__(self, command, log, env=None, cwd=None, stdout=None):
         self.log = Path(log)
         with self.log.open("ab") as output:
             self.child = subprocess.Popen(
                 [str(word) for word in command],
                 stdin=subprocess.DEVNULL,
-                stdout=output,
+                stdout=stdout or output,
                 stderr=output,
                 env={**os.environ, **(env or {})},
                 cwd=cwd,

@@ -6,7 +6,7 @@ import platform
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 K8S = os.environ.get("K8S", "1.34")
@@ -77,25 +77,30 @@ def helm_provider_plugins(version):
     return str(_bundle(f"helm-provider-{version}", [f"terraform-provider-helm =={version}"]) / "plugins")
 
 
+def debian(*packages):
+    """Unpacks Debian's packages, since installing them would start services. Returns the folder."""
+    with exclusive(f"debian-{packages[0]}") as prefix:
+        if not (prefix / "files").exists():
+            (prefix / "lists/partial").mkdir(parents=True, exist_ok=True)
+            apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={prefix}/lists", "-o", f"Dir::Cache={prefix}"]
+            subprocess.run([*apt, "update"], capture_output=True, check=False)
+            subprocess.run([*apt, "download", *packages], cwd=prefix, capture_output=True, check=True)
+            for each in prefix.glob("*.deb"):
+                subprocess.run(["dpkg-deb", "-x", each, prefix / "unpacking"], check=True)
+            (prefix / "unpacking").rename(prefix / "files")
+            shutil.rmtree(prefix / "lists")
+    return prefix / "files"
+
+
 def promtool():
-    """conda-forge's Prometheus has no promtool. Debian's is unpacked, since installing it would start a service."""
+    """conda-forge's Prometheus has no promtool. Debian has it in one of two packages, by release."""
     if found := shutil.which("promtool"):
         return found
-    with exclusive("promtool") as prefix:
-        binary = prefix / "usr/bin/promtool"
-        if not binary.exists() and shutil.which("apt-get"):
-            lists = prefix / "lists"
-            (lists / "partial").mkdir(parents=True, exist_ok=True)
-            apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={lists}", "-o", f"Dir::Cache={prefix}"]
-            subprocess.run([*apt, "update"], capture_output=True, check=False)
-            for package in ("promtool", "prometheus"):
-                if subprocess.run([*apt, "download", package], cwd=prefix, capture_output=True).returncode == 0:
-                    subprocess.run(["dpkg-deb", "-x", next(prefix.glob("*.deb")), prefix], check=True)
-                    break
-            shutil.rmtree(lists)
-        if not binary.exists():
-            raise SystemExit("promtool is needed and apt-get could not fetch it. Put it on PATH.")
-    return str(binary)
+    for package in ("prometheus", "promtool"):
+        with suppress(OSError, subprocess.CalledProcessError):
+            if (binary := debian(package) / "usr/bin/promtool").exists():
+                return str(binary)
+    raise SystemExit("promtool is needed and apt-get could not fetch it. Put it on PATH.")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The built image, as pods under a real kubelet: `make node-test`."""
