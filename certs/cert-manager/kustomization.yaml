@@ -9,5 +9,5 @@ patches:
   - target: {group: admissionregistration.k8s.io, name: upsert-guard}
     patch: |
       - op: add
-        path: /metadata/annotations
-        value: {cert-manager.io/inject-ca-from: upsert-guard/upsert-guard}
+        path: /metadata/annotations/cert-manager.io~1inject-ca-from
+        value: upsert-guard/upsert-guard

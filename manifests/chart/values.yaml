@@ -1,36 +1,57 @@
-image:
-  repository: upsert-guard
-  # Defaults to the chart's appVersion.
-  tag: ""
-imagePullSecrets: []
-
-# The cluster's mode: off, audit, warn or enforce.
+# README.md explains each value.
 mode: enforce
-
-# The rest of the configuration file. `tools`, `exempt`, `cascade`, `deletes` and `protect` change the webhooks' filter,
-# which Helm cannot write: for those, install with the output of `upsert-guard manifests --config FILE --helm-values`.
+recorder: true
 config: {}
-generated: {}
 
 roles:
   list: true
   patch: true
 
+webhook:
+  timeoutSeconds: 5
+  lookupTimeoutSeconds: 10
+  annotations: {}
+
 tls:
-  # self-managed, cert-manager or own-secret.
   source: self-managed
-  # For own-secret it must hold tls.crt, tls.key and ca.crt.
   secretName: upsert-guard-tls
+
+image:
+  repository: upsert-guard
+  tag: ""
+  digest: ""
+  pullPolicy: ""
+imagePullSecrets: []
+
+serviceAccount:
+  create: true
+  name: upsert-guard
+  annotations: {}
 
 replicas: 2
 resources:
   requests: {cpu: 100m, memory: 192Mi}
   limits: {memory: 512Mi}
+commonLabels: {}
+podLabels: {}
+podAnnotations: {}
 nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
+affinity: {}
 priorityClassName: ""
-# For clusters whose control plane cannot reach pod addresses. It needs the privileged Pod Security level.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 hostNetwork: false
 ports:
   https: 8443
@@ -38,10 +59,12 @@ ports:
 
 networkPolicy:
   enabled: false
-  # Where given, only these may send reviews.
   apiServerCIDRs: []
 
-# A ServiceMonitor and a PrometheusRule.
 monitoring:
   enabled: false
   labels: {}
+  runbookBaseUrl: ""
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}

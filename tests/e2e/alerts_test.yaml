@@ -3,47 +3,47 @@ tests:
   - name: a first refusal fires, even as a dry run
     interval: 1m
     input_series:
-      - {series: 'upsert_guard_decisions_total{rule="adoption", outcome="denied", tool="flux", dry_run="true"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_fired_total{namespace="shop", kind="Secret", rule="adoption", outcome="denied", tool="flux", dry_run="true"}', values: 0x5 1x30}
     promql_expr_test:
       - expr: &firing0 'sum without (alertname, alertstate, severity) (ALERTS{alertname="UpsertGuardRefusedAdoption", alertstate="firing"})'
         eval_time: 4m
         exp_samples: []
       - expr: *firing0
         eval_time: 7m
-        exp_samples: [{labels: '{tool="flux"}', value: 1}]
+        exp_samples: [{labels: '{tool="flux", namespace="shop", kind="Secret"}', value: 1}]
       - expr: *firing0
         eval_time: 20m
         exp_samples: []
   - name: only a real delete counts as blocked
     interval: 1m
     input_series:
-      - {series: 'upsert_guard_decisions_total{rule="cascade", outcome="denied", tool="none", dry_run="true"}', values: 0+1x30}
-      - {series: 'upsert_guard_decisions_total{rule="deletion", outcome="denied", tool="helm", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_fired_total{namespace="shop", kind="Secret", rule="cascade", outcome="denied", tool="none", dry_run="true"}', values: 0+1x30}
+      - {series: 'upsert_guard_fired_total{namespace="shop", kind="Secret", rule="deletion", outcome="denied", tool="helm", dry_run="false"}', values: 0x5 1x30}
     promql_expr_test:
       - expr: &firing1 'sum without (alertname, alertstate, severity) (ALERTS{alertname="UpsertGuardBlockedDelete", alertstate="firing"})'
         eval_time: 4m
         exp_samples: []
       - expr: *firing1
         eval_time: 7m
-        exp_samples: [{labels: '{rule="deletion"}', value: 1}]
+        exp_samples: [{labels: '{rule="deletion", namespace="shop", kind="Secret"}', value: 1}]
   - name: each rule for deletes fires under its own name, and a warning does not
     interval: 1m
     input_series:
-      - {series: 'upsert_guard_decisions_total{rule="foreign", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
-      - {series: 'upsert_guard_decisions_total{rule="shared", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
-      - {series: 'upsert_guard_decisions_total{rule="protect", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
-      - {series: 'upsert_guard_decisions_total{rule="reference", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
-      - {series: 'upsert_guard_decisions_total{rule="own-namespace", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
-      - {series: 'upsert_guard_decisions_total{rule="cascade", outcome="warned", tool="none", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_fired_total{namespace="shop", kind="Secret", rule="foreign", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_fired_total{namespace="shop", kind="Secret", rule="shared", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_fired_total{namespace="shop", kind="Secret", rule="protect", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_fired_total{namespace="shop", kind="Secret", rule="reference", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_fired_total{namespace="shop", kind="Secret", rule="own-namespace", outcome="denied", tool="none", dry_run="false"}', values: 0x5 1x30}
+      - {series: 'upsert_guard_fired_total{namespace="shop", kind="Secret", rule="cascade", outcome="warned", tool="none", dry_run="false"}', values: 0x5 1x30}
     promql_expr_test:
       - expr: *firing1
         eval_time: 7m
         exp_samples:
-          - {labels: '{rule="foreign"}', value: 1}
-          - {labels: '{rule="shared"}', value: 1}
-          - {labels: '{rule="protect"}', value: 1}
-          - {labels: '{rule="reference"}', value: 1}
-          - {labels: '{rule="own-namespace"}', value: 1}
+          - {labels: '{rule="foreign", namespace="shop", kind="Secret"}', value: 1}
+          - {labels: '{rule="shared", namespace="shop", kind="Secret"}', value: 1}
+          - {labels: '{rule="protect", namespace="shop", kind="Secret"}', value: 1}
+          - {labels: '{rule="reference", namespace="shop", kind="Secret"}', value: 1}
+          - {labels: '{rule="own-namespace", namespace="shop", kind="Secret"}', value: 1}
   - name: a contested object fires at once, and again from the audit
     interval: 1m
     input_series:
@@ -129,6 +129,7 @@ tests:
     input_series:
       - {series: 'upsert_guard_audit_last_complete_timestamp_seconds', values: 0x60}
       - {series: 'upsert_guard_audit_interval_seconds', values: 600x60}
+      - {series: 'process_start_time_seconds', values: 0x60}
     promql_expr_test:
       - expr: &firing7 'sum without (alertname, alertstate, severity) (ALERTS{alertname="UpsertGuardAuditStale", alertstate="firing"})'
         eval_time: 29m
@@ -145,3 +146,92 @@ tests:
       - expr: &firing8 'sum without (alertname, alertstate, severity) (ALERTS{alertname="UpsertGuardAuditStale", alertstate="firing"})'
         eval_time: 50m
         exp_samples: []
+  - name: a refusal before the first scrape fires once, and not again after a missed one
+    interval: 1m
+    input_series:
+      - {series: 'upsert_guard_fired_total{namespace="shop", kind="Secret", rule="adoption", outcome="denied", tool="flux", dry_run="false"}', values: _x5 1x20 stale 1x30}
+    promql_expr_test:
+      - expr: &first 'sum without (alertname, alertstate, severity) (ALERTS{alertname="UpsertGuardRefusedAdoption", alertstate="firing"})'
+        eval_time: 7m
+        exp_samples: [{labels: '{tool="flux", namespace="shop", kind="Secret"}', value: 1}]
+      - expr: *first
+        eval_time: 20m
+        exp_samples: []
+      - expr: *first
+        eval_time: 36m
+        exp_samples: []
+      - expr: *first
+        eval_time: 37m
+        exp_samples: []
+  - name: so does a blocked delete
+    interval: 1m
+    input_series:
+      - {series: 'upsert_guard_fired_total{namespace="shop", kind="Secret", rule="foreign", outcome="denied", tool="flux", dry_run="false"}', values: _x5 1x20 stale 1x30}
+    promql_expr_test:
+      - expr: &firstDelete 'sum without (alertname, alertstate, severity) (ALERTS{alertname="UpsertGuardBlockedDelete", alertstate="firing"})'
+        eval_time: 7m
+        exp_samples: [{labels: '{rule="foreign", namespace="shop", kind="Secret"}', value: 1}]
+      - expr: *firstDelete
+        eval_time: 36m
+        exp_samples: []
+      - expr: *firstDelete
+        eval_time: 37m
+        exp_samples: []
+  - name: a missed scrape is no failing open
+    interval: 1m
+    input_series:
+      - {series: 'apiserver_admission_webhook_fail_open_count{name="updates.upsert-guard.io"}', values: 3x20 stale 3x30}
+    promql_expr_test:
+      - expr: &missed 'sum without (alertname, alertstate, severity) (ALERTS{alertname="UpsertGuardFailingOpen", alertstate="firing"})'
+        eval_time: 31m
+        exp_samples: []
+      - expr: *missed
+        eval_time: 32m
+        exp_samples: []
+  - name: a new installation's audit is not stale
+    interval: 1m
+    input_series:
+      - {series: 'upsert_guard_audit_last_complete_timestamp_seconds', values: _x600 0x60}
+      - {series: 'upsert_guard_audit_interval_seconds', values: _x600 3600x60}
+      - {series: 'process_start_time_seconds', values: _x600 36000x60}
+    promql_expr_test:
+      - expr: &fresh 'sum without (alertname, alertstate, severity) (ALERTS{alertname="UpsertGuardAuditStale", alertstate="firing"})'
+        eval_time: 620m
+        exp_samples: []
+      - expr: *fresh
+        eval_time: 659m
+        exp_samples: []
+  - name: a replica with no usable certificate fires, but not while it starts
+    interval: 1m
+    input_series:
+      - {series: 'upsert_guard_certificate_usable{instance="a"}', values: 0x1 1x30}
+      - {series: 'upsert_guard_certificate_usable{instance="b"}', values: 0x30}
+    promql_expr_test:
+      - expr: &unusable 'sum without (alertname, alertstate, severity) (ALERTS{alertname="UpsertGuardCertificateUnusable", alertstate="firing"})'
+        eval_time: 1m
+        exp_samples: []
+      - expr: *unusable
+        eval_time: 7m
+        exp_samples: [{labels: '{instance="b"}', value: 1}]
+  - name: a mismatch fires once it has outlasted a rollout
+    interval: 1m
+    input_series:
+      - {series: 'upsert_guard_filter_matches{instance="a"}', values: 0x3 1x10 0x30}
+    promql_expr_test:
+      - expr: &mismatch 'sum without (alertname, alertstate, severity) (ALERTS{alertname="UpsertGuardFilterMismatch", alertstate="firing"})'
+        eval_time: 12m
+        exp_samples: []
+      - expr: *mismatch
+        eval_time: 30m
+        exp_samples: [{labels: '{}', value: 1}]
+  - name: dropped log lines fire
+    interval: 1m
+    input_series:
+      - {series: 'upsert_guard_log_dropped_total', values: 0x10 5x30}
+    promql_expr_test:
+      - expr: &dropped 'sum without (alertname, alertstate, severity) (ALERTS{alertname="UpsertGuardLogDropped", alertstate="firing"})'
+        eval_time: 9m
+        exp_samples: []
+      - expr: *dropped
+        eval_time: 13m
+        exp_samples: [{labels: '{}', value: 1}]

@@ -120,6 +120,8 @@ def test_an_aggregated_api_that_is_down_blocks_only_if_it_may_store_something(sp
     ):
         reply = spare.api.delete(namespace(spare_ns), dry=True)
         assert (reply.ok, f"could not be checked: {group}/v1beta1" in reply.message) == (not blocks, blocks)
+        doctor = guard.cli("doctor", check=False)
+        assert (doctor.returncode, f"{group}/v1beta1 (unavailable)" in doctor.stdout) == (blocks, blocks)
         scan = guard.cli("scan", "-n", spare_ns, "--config", guard.config, check=False)
         assert (scan.returncode, group in scan.stdout) == (2 * blocks, blocks)
 

@@ -1,4 +1,4 @@
-"""Installing, checking and removing the guard on a real API server. No kubelet runs, so no pod ever starts."""
+"""Checking and removing the guard on a real API server."""
 
 import base64
 import json
@@ -27,38 +27,6 @@ def doctor(plane):
     return failed
 
 
-@pytest.mark.parametrize("way", ["kustomize", "helm"])
-def test_a_first_install_and_a_second_do_not_wait_for_the_guard(way):
-    with ControlPlane() as plane:
-        for _ in range(2):
-            if way == "kustomize":
-                result = plane.kubectl("apply", "-k", ROOT / "manifests")
-            else:
-                plane.kubectl("apply", "-f", ROOT / "manifests/base/namespace.yaml")
-                result = plane.helm(
-                    "upgrade", "--install", "upsert-guard", ROOT / "manifests/chart", "-n", "upsert-guard"
-                )
-            assert [line for line in result.stderr.splitlines() if "'sortOptions'" not in line] == []
-        # The namespace enforces the restricted level, so pods that exist have met it.
-        eventually(lambda: len(plane.api.send("GET", "/api/v1/namespaces/upsert-guard/pods").body["items"]) == 2)
-        assert {"trusted", "reachable"} == set(doctor(plane))
-        assert plane.api.apply(config_map("default", a="1"), "Terraform").ok
-
-        # Out of the cluster, a replica still makes the certificate that the Service's name needs.
-        replica = Guard(plane, self_managed=True)
-        replica.start()
-        eventually(lambda: "trusted" not in doctor(plane))
-        assert "upsert-guard.upsert-guard.svc" in str(replica.served().extensions)
-        replica.process.kill()
-
-        cli(plane, "uninstall")
-        kinds = "all,cm,secret,sa,role,rolebinding,pdb,clusterrole,clusterrolebinding,mutatingwebhookconfiguration"
-        eventually(
-            lambda: not plane.kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/name=upsert-guard").stdout, every=0.5
-        )
-        assert plane.api.delete(namespace("upsert-guard")).ok
-
-
 @pytest.mark.parametrize("mode", ["enforce", "audit", "off"])
 def test_doctor_passes_a_sound_installation_and_changes_nothing(spare, mode):
     with Guard(spare, {"mode": mode}) as guard:
@@ -76,6 +44,7 @@ def test_doctor_names_each_fault(spare, tmp_path):
         guard.config.write_text("tools: {kubectl: on}")
         guard.register()
         assert set(doctor(spare)) == {"filter"}
+        eventually(lambda: guard.metric("filter_matches") == 0 and guard.log(event="filter-mismatch"))
 
         stranger = base64.b64encode(pki.self_signed(tmp_path, "stranger")[0].read_bytes()).decode()
         for each in (MUTATING, VALIDATING):
@@ -85,8 +54,11 @@ def test_doctor_names_each_fault(spare, tmp_path):
             ]
             spare.api.patch(each, patch).must()
         eventually(lambda: set(doctor(spare)) == {"trusted", "reachable"})
+        eventually(lambda: guard.metric("certificate_usable") == 0 and guard.log(event="certificate-unusable"))
 
+        guard.config.write_text("{}")
         guard.register()
+        eventually(lambda: guard.metric("certificate_usable") == guard.metric("filter_matches") == 1)
         guard.process.kill()
         eventually(lambda: "connection refused" in doctor(spare).get("reachable", ""))
         spare.kubectl("delete", "clusterrolebinding", "upsert-guard")

@@ -16,7 +16,7 @@ from upsert_guard.config.decode import keys_of
 from upsert_guard.config.load import parse
 from upsert_guard.config.schema import Config, Protect, ToolSettings
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+PAGES = [ROOT / "README.md", ROOT / "manifests/chart/README.md", *ROOT.glob("docs/**/*.md")]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 
 
@@ -75,8 +75,11 @@ def test_each_way_to_install_sets_the_image(tmp_path):
             assert (
                 "example.com/guard:1.0" in plane.kubectl("get", "deployment", "-n", "upsert-guard", "-o", "wide").stdout
             )
-            if heading == "With Helm":
-                assert "oncall" in plane.kubectl("get", "validatingwebhookconfiguration", "-o", "yaml").stdout
+            if heading == "With Kustomize":
+                plane.shell(commands("docs/install.md", "Configure an overlay"), cwd=tmp_path)
+                assert "oncall" in plane.kubectl("get", "deployment", "-n", "upsert-guard", "-o", "yaml").stdout
+            text = plane.api.get(config_map("upsert-guard", "upsert-guard"))["data"]["config.yaml"]
+            assert ("oncall" in text, "mode: warn" in text) == (heading != "With the command", heading == "With Helm")
             plane.shell("upsert-guard uninstall")
 
 

@@ -64,7 +64,8 @@ def test_a_first_refusal_alerts_and_every_query_names_real_metrics(spare, spare_
             eventually(lambda: ask("query", query="upsert_guard_audit_findings")["result"], timeout=60, every=0.5)
             assert "UpsertGuardRefusedAdoption" not in firing()
             assert Flux(api, "apps").sync(foreign).refused
-            assert eventually(lambda: firing().get("UpsertGuardRefusedAdoption"), every=0.5)["tool"] == "flux"
+            labels = eventually(lambda: firing().get("UpsertGuardRefusedAdoption"), every=0.5)
+            assert (labels["tool"], labels["namespace"], labels["kind"]) == ("flux", spare_ns, "ConfigMap")
             eventually(lambda: "UpsertGuardFailingOpen" in firing(), every=0.5)
 
             names = set(ask("label/__name__/values"))

@@ -169,6 +169,9 @@ def test_each_way_of_removal_works_while_no_pod_answers(disposable, way):
         source = ["-k", ROOT / "manifests"] if way == "kustomize" else ["-f", "-"]
         manifests = cli(disposable, "manifests").stdout
         disposable.kubectl("apply", *source, stdin=manifests)
+    if way != "manifests":  # A replica fills in the webhooks. They lead to the Service, which has no pod behind it.
+        replica = Guard(disposable, self_managed=True)
+        replica.start()
     eventually(lambda: disposable.api.delete(HOME, dry=True).failed_closed)
     if way == "helm":
         disposable.helm("uninstall", "guard", "-n", "upsert-guard")
@@ -176,3 +179,5 @@ def test_each_way_of_removal_works_while_no_pod_answers(disposable, way):
     else:
         disposable.kubectl("delete", *source, stdin=manifests)
     assert_namespaces_can_be_deleted(disposable.api)
+    if way != "manifests":
+        replica.process.kill()

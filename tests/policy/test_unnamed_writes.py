@@ -167,6 +167,10 @@ def test_pulumi_folds_its_binarys_old_name_on(keys, expected):
     assert answer(judge([edit(name, keys)], edit("", data=False), also=[gone(name), PULUMIS[0]])) == expected
 
 
+def test_the_record_of_a_pulumi_release_is_no_pulumi_resource():
+    assert who_owns(policy().tools, X, made(edit("pulumi-resource-kubernetes", {"owner": "helm"}))).owner == "none"
+
+
 def test_a_resource_set_is_an_instance_of_flux():
     assert who_owns(policy().tools, X, made(by("flux-operator", RESOURCE_SET))).owner == "flux:apps/apps"
 

@@ -151,16 +151,18 @@ def test_a_name_stays_one_word_in_a_suggested_command(name, trigger):
         ("/mutate", {}, True),
     ],
 )
-def test_an_internal_error_is_never_a_silent_allow(monkeypatch, capfd, path, options, allowed):
+def test_an_internal_error_is_never_a_silent_allow(monkeypatch, path, options, allowed):
     def broken(*_):
         raise RuntimeError("hunter2")
 
     monkeypatch.setattr("upsert_guard.server.handlers.writes.judge_write", broken)
+    lines = []
+    monkeypatch.setattr("upsert_guard.server.log.write", lambda *words, **fields: lines.append(fields))
     own = Replica(Config(events=False), NoCluster(), None)
     _, response = post(own, reviews.takeover(**options), path)
     assert (response["allowed"], internal_errors(own)) == (allowed, 1)
     assert "could not check" in (response["warnings"][0] if allowed else response["status"]["message"])
-    logged = capfd.readouterr().out
+    logged = str(lines)
     assert ("RuntimeError" in logged, "hunter2" in logged) == (True, False)
 
 

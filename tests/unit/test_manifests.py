@@ -14,16 +14,24 @@ from upsert_guard.config.compile import build_policy
 from upsert_guard.config.load import parse
 from upsert_guard.config.schema import Config
 from upsert_guard.filters.conditions import Filters
-from upsert_guard.install import shipped
+from upsert_guard.install import render, shipped
 
 CHART = ROOT / "manifests/chart"
 
 
+HELMS_LABELS = ("helm.sh/chart", *(f"app.kubernetes.io/{name}" for name in ("instance", "version", "managed-by")))
+
+
 def objects(text):
-    """By kind and name, without the Namespace, and with the configuration parsed so that quoting does not count."""
+    """By kind and name, without the Namespace, webhooks and Helm's labels, and with the configuration parsed."""
     assert "PRIVATE KEY" not in text
     assert "caBundle" not in text
     found = {(each["kind"], each["metadata"]["name"]): each for each in yaml.load_all(text, yaml.CSafeLoader) if each}
+    for key, each in found.items():
+        found[key] = each = render.for_the_guard_to_fill(each)
+        for holder in (each, each.get("spec", {}).get("template", {})):
+            for label in HELMS_LABELS:
+                holder.get("metadata", {}).get("labels", {}).pop(label, None)
     settings = found["ConfigMap", "upsert-guard"]["data"]
     settings["config.yaml"] = msgspec.structs.asdict(parse(settings["config.yaml"].encode(), "", {})) | {"roles": None}
     assert found["Deployment", "upsert-guard"]["spec"]["template"]["metadata"]["annotations"].pop("checksum/config")
@@ -54,15 +62,14 @@ def test_the_chart_is_what_the_command_prints(tmp_path, mode, namespace):
     assert objects(helm("-f", tmp_path / "values.yaml", namespace=namespace).stdout) == objects(printed)
 
 
-def test_the_chart_takes_any_configuration_through_generated_values(tmp_path):
+def test_the_chart_takes_any_configuration_as_the_values_that_the_command_prints(tmp_path):
     config, values = tmp_path / "config.yaml", tmp_path / "values.yaml"
     config.write_text(
         "mode: warn\ntools: {kubectl: on, a: {managers: [a*]}}\nexempt: {users: [b]}\nroles: {patch: no}\nevents: no"
+        "\ndeletes: {foreign: off}\nprotect: [{kinds: [Secret]}]\nserviceAccount: a\nwebhooks: {timeout: 3s}"
     )
     values.write_text(run(EXECUTABLE, "manifests", "--config", config, "--helm-values").stdout)
     assert objects(helm("-f", values).stdout) == objects(run(EXECUTABLE, "manifests", "--config", config).stdout)
-    assert "--helm-values" in helm("--set", "config.exempt.users[0]=b", check=False).stderr
-    assert "mode" in helm("--set", "mode=enforcing", check=False).stderr
 
 
 @pytest.mark.parametrize(
@@ -90,3 +97,27 @@ def test_the_filters_that_every_write_meets_stay_small():
     filters = Filters(build_policy(Config()))
     assert len(filters.creates()) < 2500
     assert len(filters.updates()) + len(filters.closed_updates()) < 16_000
+
+
+def test_no_recorder_is_the_same_by_the_command_the_chart_and_the_component(tmp_path):
+    printed = objects(run(EXECUTABLE, "manifests", env={"UPSERT_GUARD_RECORDER": "no"}).stdout)
+    assert (
+        objects(helm("--set", "recorder=false").stdout)
+        == objects(helm("--set", "config.recorder=no").stdout)
+        == printed
+    )
+    overlay = {"resources": ["manifests/base"], "components": ["manifests/no-recorder"]}
+    overlay = {key: [os.path.relpath(ROOT / each, tmp_path)] for key, (each,) in overlay.items()}
+    (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(overlay))
+    built = objects(run(programs.program("kustomize"), "build", tmp_path).stdout)
+    assert (built.keys(), built["ClusterRole", "upsert-guard"]) == (
+        printed.keys(),
+        printed["ClusterRole", "upsert-guard"],
+    )
+    assert "UPSERT_GUARD_RECORDER" in str(built["Deployment", "upsert-guard"])
+    assert ("mutating" in str(printed).lower(), ("ClusterRole", "upsert-guard-patch") in printed) == (False, False)
+
+
+def test_the_repository_holds_no_filter():
+    files = [each for folder in ("manifests", "certs") for each in (ROOT / folder).rglob("*") if each.is_file()]
+    assert [each for each in files if "matchConditions" in each.read_text()] == []

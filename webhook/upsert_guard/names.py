@@ -7,8 +7,13 @@ from upsert_guard import __version__
 Manifest = dict[str, Any]
 
 NAME = "upsert-guard"
+PROBE_NAME = f"{NAME}-doctor"
 CA_SECRET = f"{NAME}-ca"
 AUDIT_LEASE = f"{NAME}-audit"
+FILTER_LEASE = f"{NAME}-filter"
+# On a webhook configuration, it asks the guard to fill in the webhooks.
+SELF_REGISTERED = f"{NAME}.io/self-registered"
+MUTATING, VALIDATING = "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"
 LABELS = {"app.kubernetes.io/name": NAME}
 DEFAULT_IMAGE = f"{NAME}:{__version__}"
 TLS_PORT = 8443

@@ -11,19 +11,26 @@ spec:
   - name: upsert-guard
     rules:
     - alert: UpsertGuardRefusedAdoption
-      expr: sum by (tool) (increase(upsert_guard_decisions_total{rule="adoption", outcome="denied"}[10m])) > 0
+      expr: >-
+        sum by (tool, namespace, kind) ( increase(upsert_guard_fired_total{rule="adoption", outcome="denied"}[10m])
+        > 0 or (upsert_guard_fired_total{rule="adoption", outcome="denied"} > 0 unless last_over_time(upsert_guard_fired_total[1d]
+        offset 10m)))
       labels:
         severity: warning
       annotations:
-        summary: '{{ $labels.tool }} was refused an object that is not its own.'
+        summary: '{{ $labels.tool }} was refused a {{ $labels.kind }} that is not its own{{ with $labels.namespace
+          }}, in {{ . }}{{ end }}.'
         runbook: docs/alerts.md#upsertguardrefusedadoption
     - alert: UpsertGuardBlockedDelete
-      expr: sum by (rule) (increase(upsert_guard_decisions_total{rule!="adoption", outcome="denied", dry_run="false"}[10m]))
-        > 0
+      expr: >-
+        sum by (rule, namespace, kind) ( increase(upsert_guard_fired_total{rule!="adoption", outcome="denied", dry_run="false"}[10m])
+        > 0 or (upsert_guard_fired_total{rule!="adoption", outcome="denied", dry_run="false"} > 0 unless last_over_time(upsert_guard_fired_total[1d]
+        offset 10m)))
       labels:
         severity: warning
       annotations:
-        summary: The {{ $labels.rule }} rule kept an object from being deleted.
+        summary: The {{ $labels.rule }} rule kept a {{ $labels.kind }}{{ with $labels.namespace }} in {{ . }}{{
+          end }} from being deleted.
         runbook: docs/alerts.md#upsertguardblockeddelete
     - alert: UpsertGuardContestedObject
       expr: sum(increase(upsert_guard_marks_total{change="contested"}[10m])) > 0 or max(upsert_guard_audit_findings{finding="contested"})
@@ -44,7 +51,7 @@ spec:
     - alert: UpsertGuardFailingOpen
       expr: >-
         sum(increase(apiserver_admission_webhook_fail_open_count{name=~".+[.]upsert-guard[.]io"}[10m])) > 0 or sum(apiserver_admission_webhook_fail_open_count{name=~".+[.]upsert-guard[.]io"}
-        unless apiserver_admission_webhook_fail_open_count offset 10m) > 0
+        unless last_over_time(apiserver_admission_webhook_fail_open_count[1d] offset 10m)) > 0
       labels:
         severity: warning
       annotations:
@@ -70,8 +77,33 @@ spec:
       annotations:
         summary: The {{ $labels.certificate }} certificate is not being renewed.
         runbook: docs/alerts.md#upsertguardcertificateexpiring
+    - alert: UpsertGuardCertificateUnusable
+      expr: upsert_guard_certificate_usable == 0
+      for: 5m
+      labels:
+        severity: critical
+      annotations:
+        summary: '{{ $labels.instance }} has no certificate that the API server can accept.'
+        runbook: docs/alerts.md#upsertguardcertificateunusable
+    - alert: UpsertGuardFilterMismatch
+      expr: min(upsert_guard_filter_matches) == 0
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: The registered webhooks are missing, or are not those of the running configuration.
+        runbook: docs/alerts.md#upsertguardfiltermismatch
+    - alert: UpsertGuardLogDropped
+      expr: sum(increase(upsert_guard_log_dropped_total[10m])) > 0
+      labels:
+        severity: warning
+      annotations:
+        summary: Nothing reads the guard's log in time, so lines are lost.
+        runbook: docs/alerts.md#upsertguardlogdropped
     - alert: UpsertGuardAuditStale
-      expr: time() - max(upsert_guard_audit_last_complete_timestamp_seconds) > 3 * max(upsert_guard_audit_interval_seconds
+      expr: >-
+        time() - (max(upsert_guard_audit_last_complete_timestamp_seconds > 0) or min(process_start_time_seconds
+        and on (job, instance) upsert_guard_audit_interval_seconds)) > 3 * max(upsert_guard_audit_interval_seconds
         > 0)
       for: 15m
       labels:

@@ -1,23 +1,22 @@
-{{- $generated := .Values.generated | default (.Files.Get "files/webhooks.yaml" | fromYaml) }}
-{{- if ne (pick .Values.config "tools" "exempt" "cascade" "deletes" "protect" | toJson) (get $generated "for" | default dict | toJson) }}
-{{- fail "config.tools, exempt, cascade, deletes and protect change the filter: install with the output of `upsert-guard manifests --config FILE --helm-values`" }}
+{{- $annotations := dict "upsert-guard.io/self-registered" "true" }}
+{{- if eq .Values.tls.source "cert-manager" }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/upsert-guard" .Release.Namespace) }}
 {{- end }}
-{{- $plan := get $generated.webhooks (include "guard.mode" .) | toJson | replace "release-namespace-placeholder" .Release.Namespace | fromJson }}
-{{- range $kind, $webhooks := $plan }}
+{{- $kinds := list "ValidatingWebhookConfiguration" }}
+{{- if include "guard.records" . }}{{ $kinds = append $kinds "MutatingWebhookConfiguration" }}{{ end }}
+{{- range $kind := $kinds }}
 ---
+# The guard fills in `webhooks`, from the configuration that it runs.
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ $kind }}
 metadata:
   name: upsert-guard
   labels: {{ include "guard.labels" $ }}
-  {{- if eq $.Values.tls.source "cert-manager" }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/upsert-guard
-  {{- end }}
-webhooks:
-  {{- range $webhooks }}
-  - clientConfig:
-      service: {name: upsert-guard, namespace: {{ $.Release.Namespace | quote }}, path: {{ .path }}, port: 443}
-    {{- omit . "path" | toYaml | nindent 4 }}
-  {{- end }}
+  annotations: {{ include "guard.texts" (list $annotations $.Values.webhook.annotations) }}
+{{- /* Webhooks that an earlier revision listed stay until the new pods replace them, or Helm would take them away at once. */}}
+{{- $live := and $.Release.IsUpgrade (lookup "admissionregistration.k8s.io/v1" $kind "" "upsert-guard") }}
+{{- if and $live $live.webhooks (not (hasKey ($live.metadata.annotations | default dict) "upsert-guard.io/self-registered")) }}
+{{- range $live.webhooks }}{{ $_ := unset .clientConfig "caBundle" }}{{ end }}
+webhooks: {{ toJson $live.webhooks }}
+{{- end }}
 {{- end }}

@@ -10,7 +10,7 @@ kind: Service
 metadata:
   {{- include "guard.metadata" . | nindent 2 }}
 spec:
-  selector: {{ include "guard.labels" . }}
+  selector: {{ include "guard.selector" . }}
   ports:
     - {name: https, port: 443, targetPort: https}
     - {name: metrics, port: 8080, targetPort: metrics}
@@ -23,7 +23,7 @@ spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
-    matchLabels: {{ include "guard.labels" . }}
+    matchLabels: {{ include "guard.selector" . }}
 ---
 {{- $mounted := ne .Values.tls.source "self-managed" }}
 apiVersion: apps/v1
@@ -33,20 +33,19 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   selector:
-    matchLabels: {{ include "guard.labels" . }}
+    matchLabels: {{ include "guard.selector" . }}
   strategy:
     type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     metadata:
-      labels: {{ include "guard.labels" . }}
-      annotations:
-        checksum/config: {{ include "guard.config" . | sha256sum | quote }}
+      labels: {{ include "guard.texts" (list .Values.podLabels (include "guard.labels" . | fromJson)) }}
+      annotations: {{ include "guard.texts" (list (dict "checksum/config" (include "guard.config" . | sha256sum)) .Values.podAnnotations) }}
     spec:
-      serviceAccountName: upsert-guard
+      serviceAccountName: {{ .Values.serviceAccount.name | quote }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 30
-      {{- range $key := list "nodeSelector" "tolerations" "priorityClassName" "imagePullSecrets" "hostNetwork" }}
+      {{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" "imagePullSecrets" "hostNetwork" }}
       {{- with get $.Values $key }}
       {{ $key }}: {{ toJson . }}
       {{- end }}
@@ -57,16 +56,17 @@ spec:
           topologyKey: {{ . }}
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
-            matchLabels: {{ include "guard.labels" $ }}
+            matchLabels: {{ include "guard.selector" $ }}
         {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{ toJson .Values.podSecurityContext }}
       containers:
         - name: upsert-guard
-          image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          {{- with .Values.image }}
+          image: {{ printf "%s%s" .repository (empty .digest | ternary (printf ":%v" (.tag | default $.Chart.AppVersion)) (printf "@%s" .digest)) | quote }}
+          {{- with .pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
+          {{- end }}
           args:
             - serve
             - --config=/etc/upsert-guard/config.yaml
@@ -88,6 +88,9 @@ spec:
             {{- if eq .Values.tls.source "own-secret" }}
             - {name: UPSERT_GUARD_TLS_CA_FILE, value: /etc/upsert-guard-tls/ca.crt}
             {{- end }}
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
           ports:
             - {name: https, containerPort: {{ .Values.ports.https }}}
             - {name: metrics, containerPort: {{ .Values.ports.metrics }}}
@@ -98,19 +101,22 @@ spec:
             preStop:
               sleep: {seconds: 5}
           resources: {{ toJson .Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          securityContext: {{ toJson .Values.securityContext }}
           volumeMounts:
             - {name: config, mountPath: /etc/upsert-guard, readOnly: true}
             - {name: tmp, mountPath: /tmp}
             {{- if $mounted }}
             - {name: tls, mountPath: /etc/upsert-guard-tls, readOnly: true}
             {{- end }}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
         - {name: config, configMap: {name: upsert-guard}}
         - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 16Mi}}
         {{- if $mounted }}
         - {name: tls, secret: {secretName: {{ .Values.tls.secretName | quote }}}}
+        {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
         {{- end }}

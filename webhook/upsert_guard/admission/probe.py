@@ -3,18 +3,17 @@
 import msgspec
 
 from upsert_guard import __version__
-from upsert_guard.names import NAME, Manifest
+from upsert_guard.names import NAME, PROBE_NAME, Manifest
 from upsert_guard.policy import marks
 from upsert_guard.policy.objects import NAMESPACE, Write
 from upsert_guard.policy.scope import Policy
 
-_NAME = f"{NAME}-doctor"
 _PREFIX = f"{NAME} is running: "
 # The filter sends any create that carries the label, and this mode holds even where the cluster's is off.
 REQUEST: Manifest = {
     "apiVersion": "v1",
     "kind": "Namespace",
-    "metadata": {"name": _NAME, "labels": {marks.PROTECTED.name: "manual", marks.MODE.name: "enforce"}},
+    "metadata": {"name": PROBE_NAME, "labels": {marks.PROTECTED.name: "manual", marks.MODE.name: "enforce"}},
 }
 
 
@@ -30,10 +29,12 @@ class Identity(msgspec.Struct):
     cascades: bool
     # A field manager that the guard judges, for a second probe. Empty if no tool is configured.
     manager: str
+    recorder: bool = True
+    account: str = NAME
 
 
 def is_probe(write: Write) -> bool:
-    return write.dry_run and write.old is None and write.ref.name == _NAME and write.ref.type == NAMESPACE
+    return write.dry_run and write.old is None and write.ref.name == PROBE_NAME and write.ref.type == NAMESPACE
 
 
 def is_takeover(write: Write) -> bool:
@@ -45,6 +46,7 @@ def identity(policy: Policy, fingerprint: str) -> str:
     tools = sorted(policy.tools, key=lambda tool: (tool.by_marker, not tool.warn_on_dry_run))
     managers = (each.fill("doctor") for tool in tools for each in tool.managers)
     found = Identity(__version__, policy.mode, policy.namespace, fingerprint, policy.cascades, next(managers, ""))
+    found.recorder, found.account = policy.recorder, policy.service_account
     return _PREFIX + msgspec.json.encode(found).decode()
 
 

@@ -18,7 +18,7 @@ def manifests(config: str | None, image: str, url: str, ca_file: str | None, hel
     if ca_file and not url:
         raise GuardError("--ca-file goes with --url; in the cluster, use a component under certs/")
     if helm_values:
-        text = render.to_yaml([render.chart_values(settings)], share_expressions=True)
+        text = render.to_yaml([render.chart_values(settings)])
     else:
         text = render.to_yaml(render.installation(settings, image, url, read_authorities(ca_file) if ca_file else b""))
     click.echo(text, nl=False)

@@ -41,6 +41,11 @@ def _prune(tree: dict[str, Any], path: tuple[str, ...]) -> bool:
     return True
 
 
+def unheld(meta: Meta, field: str) -> dict[str, object]:
+    """The managedFields part of a patch after which no manager holds this top-level field."""
+    return _without(meta, (f"f:{field}",), lambda _: True)
+
+
 def release(client: Client, tools: Catalog, resource: Resource, meta: Meta, dry_run: bool) -> None:
     # While a manager lists the owner annotation it reads as fresh consent, and the next apply would use it.
     listing = ("f:metadata", "f:annotations", f"f:{marks.OWNER.name}")

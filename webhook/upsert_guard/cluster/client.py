@@ -2,7 +2,9 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -21,6 +23,8 @@ JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 PARALLEL_REQUESTS = 16
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+# A smaller difference from the API server's clock may be only the rounding of its Date header, or a slow answer.
+_CLOCK_TOLERANCE_SECONDS = 30
 _PAUSES = (0.05, 0.2, 0.5, 1.0)
 
 
@@ -55,6 +59,7 @@ class Client:
             raise GuardError(f"cannot load {source}: {cause}") from None
         self._settings.connection_pool_maxsize = 2 * PARALLEL_REQUESTS
         self._pool: urllib3.PoolManager = RESTClientObject(self._settings).pool_manager
+        self._dated = "", 0.0
         self.host: str = self._settings.host.rstrip("/")
         if not self._settings.verify_ssl:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
@@ -80,29 +85,47 @@ class Client:
         accept: str = JSON,
         timeout: float = 30,
     ) -> urllib3.BaseHTTPResponse:
-        headers = {"Accept": accept, "Content-Type": content, "User-Agent": f"upsert-guard/{__version__}"}
+        """Waits as long as a throttling server asks, if the time-out leaves room for that."""
+        deadline, data = time.monotonic() + timeout, None if body is None else msgspec.json.encode(body)
+        headers = {"Accept": accept, "Content-Type": content}
+        while True:
+            left = urllib3.Timeout(total=max(deadline - time.monotonic(), 0.01))
+            response = self._request(method, path, query, headers, body=data, timeout=left)
+            asked = response.headers.get("Retry-After", "")
+            if response.status != 429 or not asked.isdecimal() or time.monotonic() + int(asked) >= deadline:
+                return _successful(response)
+            time.sleep(max(int(asked), _PAUSES[0]))
+
+    def _request(
+        self, method: str, path: str, query: Mapping[str, object] | None, headers: dict[str, str], **options: Any
+    ) -> urllib3.BaseHTTPResponse:
+        headers = headers | {"User-Agent": f"upsert-guard/{__version__}"}
         headers |= {each["key"]: each["value"] for each in self._settings.auth_settings().values() if each["value"]}
-        parameters = urlencode({key: value for key, value in (query or {}).items() if value})
+        url = f"{self.host}{path}?{urlencode({key: value for key, value in (query or {}).items() if value})}"
         try:
-            response = self._pool.request(
-                method,
-                f"{self.host}{path}?{parameters}",
-                body=None if body is None else msgspec.json.encode(body),
-                headers=headers,
-                timeout=urllib3.Timeout(total=max(timeout, 0.01)),
-                retries=False,
-            )
+            response = self._pool.request(method, url, headers=headers, retries=False, **options)
         except urllib3.exceptions.ReadTimeoutError:
             raise ApiError(0, f"the API server at {self.host} timed out") from None
         except urllib3.exceptions.HTTPError as error:
             raise ApiError(0, f"cannot reach the API server at {self.host}: {error.__cause__ or error}") from None
-        if response.status >= 300:
-            try:
-                message = msgspec.json.decode(response.data, type=_Status).message
-            except ValueError:
-                message = ""
-            raise ApiError(response.status, message or response.reason or "")
+        self._dated = response.headers.get("Date", ""), time.time()
         return response
+
+    def now(self) -> datetime:
+        """The time by the API server's clock, which is the one that judges the guard's certificates."""
+        date, received = self._dated
+        offset = parsedate_to_datetime(date).timestamp() - received if date else 0
+        return datetime.fromtimestamp(time.time() + (offset if abs(offset) > _CLOCK_TOLERANCE_SECONDS else 0), UTC)
+
+    def changes(self, collection: str, name: str, accept: str, seconds: int = 60) -> Iterator[None]:
+        """Yields at once if the object exists, and then whenever it changes, until the server ends the watch."""
+        query = {"watch": 1, "fieldSelector": f"metadata.name={name}", "timeoutSeconds": seconds}
+        timeout = urllib3.Timeout(connect=5, read=seconds + 5)
+        response = self._request("GET", collection, query, {"Accept": accept}, timeout=timeout, preload_content=False)
+        try:
+            yield from (None for _ in _successful(response).stream(None))
+        except urllib3.exceptions.HTTPError as error:
+            raise ApiError(0, f"the watch broke off: {error}") from None
 
     def call(self, method: str, path: str, body: object = None, **options: Any) -> dict[str, Any]:
         return _decode(self.send(method, path, body, **options).data, dict[str, Any])
@@ -127,6 +150,16 @@ class Client:
                 if not error.transient or pause is None or (deadline and time.monotonic() + pause >= deadline):
                     raise
                 time.sleep(pause)
+
+
+def _successful(response: urllib3.BaseHTTPResponse) -> urllib3.BaseHTTPResponse:
+    if response.status < 300:
+        return response
+    try:
+        message = msgspec.json.decode(response.data, type=_Status).message
+    except ValueError:
+        message = ""
+    raise ApiError(response.status, message or response.reason or "")
 
 
 def _decode(data: bytes, shape: type[T]) -> T:

@@ -13,8 +13,9 @@ from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import Key, Meta, Ref
 
 PAGE_SIZE = 500
+_MOST_RESTARTS = 3
 # Some aggregated APIs know no metadata-only form, hence the fallback.
-_ONE = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+ONLY_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 _MANY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 
@@ -41,9 +42,20 @@ def list_metadata(
     page_size: int = PAGE_SIZE,
 ) -> Iterator[Meta]:
     token, fields = "", name and "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
+    last, skipped, restarts = "", "", 0
     while True:
-        listed, token = list_page(client, resource, namespace, selector, deadline, page_size, fields, token)
+        try:
+            listed, token = list_page(client, resource, namespace, selector, deadline, page_size, fields, token)
+        except ApiError as error:
+            if error.status != 410 or not token or restarts == _MOST_RESTARTS:
+                raise
+            # The token has expired. Lists are sorted, so the new one goes on after what has been yielded.
+            token, skipped, restarts = "", last, restarts + 1
+            continue
+        if skipped:
+            listed = [meta for meta in listed if f"{meta.namespace}/{meta.name}" > skipped]
         yield from listed
+        last = f"{listed[-1].namespace}/{listed[-1].name}" if listed else last
         if not token:
             return
 
@@ -66,7 +78,7 @@ def list_page(
 
 def get_metadata(client: Client, resource: Resource, ref: Ref) -> Meta | None:
     try:
-        return client.read(resource.path(ref.namespace, ref.name), _Item, accept=_ONE).metadata
+        return client.read(resource.path(ref.namespace, ref.name), _Item, accept=ONLY_METADATA).metadata
     except ApiError as error:
         if error.status == 404:
             return None
@@ -94,7 +106,7 @@ def write_marks(
         {"apiVersion": ref.api_version(resource.version), "kind": ref.kind, "metadata": patch},
         query={"fieldManager": marks.GUARD_MANAGER, "dryRun": dry_run and "All"},
         content=MERGE_PATCH,
-        accept=_ONE,
+        accept=ONLY_METADATA,
         timeout=timeout,
     )
     return msgspec.json.decode(response.data, type=_Item).metadata

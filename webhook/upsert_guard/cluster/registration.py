@@ -1,34 +1,62 @@
 """The guard's own webhook configurations, as the cluster holds them."""
 
 import base64
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
 from urllib.parse import urlsplit
 
-from upsert_guard.cluster.client import MERGE_PATCH, Client
-from upsert_guard.names import NAME
+import msgspec
+
+from upsert_guard.clock import timestamp
+from upsert_guard.cluster import cleanup
+from upsert_guard.cluster.client import MERGE_PATCH, ApiError, Client
+from upsert_guard.cluster.metadata import ONLY_METADATA
+from upsert_guard.names import MUTATING, NAME, SELF_REGISTERED, VALIDATING, Manifest
+from upsert_guard.policy.objects import Meta
 
 # Closed webhooks first: removing them in this order never leaves a refusal without its recorder.
-PATHS = {
-    kind: f"/apis/admissionregistration.k8s.io/v1/{kind.lower()}s/{NAME}"
-    for kind in ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
-}
+PATHS = {kind: f"/apis/admissionregistration.k8s.io/v1/{kind.lower()}s/{NAME}" for kind in (VALIDATING, MUTATING)}
+_FIRST_FILLED = f"{NAME}.io/first-filled"
+
+
+def changes_of(client: Client, kind: str) -> Iterator[None]:
+    return client.changes(PATHS[kind].removesuffix(f"/{NAME}"), NAME, ONLY_METADATA)
 
 
 class Registration:
     def __init__(self, client: Client, timeout: float = 5) -> None:
         self.client, self.timeout = client, timeout
-        found = {kind: client.find(path, timeout) for kind, path in PATHS.items()}
-        self.configurations = {kind: each for kind, each in found.items() if each}
+        self.configurations = {kind: found for kind in PATHS if (found := self._read(kind))}
+
+    def _read(self, kind: str) -> Manifest | None:
+        try:
+            return self.client.find(PATHS[kind], self.timeout)
+        except ApiError as error:
+            if (kind, error.status) != (MUTATING, 403):  # A guard with no recorder has no right to that one.
+                raise
+            return None
+
+    def _annotation(self, kind: str, name: str) -> str | None:
+        value: str | None = self.configurations.get(kind, {}).get("metadata", {}).get("annotations", {}).get(name)
+        return value
+
+    def asks_to_be_filled(self, kind: str) -> bool:
+        return self._annotation(kind, SELF_REGISTERED) == "true"
+
+    def webhooks_of(self, kind: str) -> list[Manifest]:
+        return self.configurations.get(kind, {}).get("webhooks") or []
 
     @property
-    def webhooks(self) -> list[dict[str, Any]]:
-        return [hook for each in self.configurations.values() for hook in each.get("webhooks") or ()]
+    def webhooks(self) -> list[Manifest]:
+        return [hook for kind in self.configurations for hook in self.webhooks_of(kind)]
 
     @property
     def created(self) -> str | None:
         """Since when the recorder has seen creates."""
-        recorder = self.configurations.get("MutatingWebhookConfiguration")
-        return recorder["metadata"]["creationTimestamp"] if recorder else None
+        if not self.webhooks_of(MUTATING):
+            return None
+        metadata = self.configurations[MUTATING]["metadata"]
+        return self._annotation(MUTATING, _FIRST_FILLED) or metadata["creationTimestamp"]
 
     @property
     def namespace(self) -> str | None:
@@ -67,7 +95,31 @@ class Registration:
                 changed = True
         return changed
 
+    def fill(self, kind: str, hooks: list[Manifest], bundle: bytes) -> None:
+        """Replaces the webhooks. It is a patch, so a configuration that somebody has deleted stays deleted."""
+        before = self.configurations[kind]["metadata"]
+        # Where cert-manager injects the CA, the guard has none of its own to give.
+        ca = (
+            {"caBundle": base64.b64encode(found).decode()}
+            if (found := bundle or max(self.bundles, default=b""))
+            else {}
+        )
+        metadata = {"resourceVersion": before["resourceVersion"]}
+        if before.get("generation") == 1 and not self.webhooks_of(kind):
+            metadata["annotations"] = {_FIRST_FILLED: timestamp()}
+        filled = [hook | {"clientConfig": hook["clientConfig"] | ca} for hook in hooks]
+        answer = self._patch(kind, {"metadata": metadata, "webhooks": filled})
+        after = msgspec.json.decode(msgspec.json.encode(answer["metadata"]), type=Meta)
+        # With no manager holding them, an apply of no webhooks prunes none, and one of others meets no conflict.
+        with suppress(ApiError):
+            self._patch(
+                kind, {"metadata": {"resourceVersion": after.resource_version, **cleanup.unheld(after, "webhooks")}}
+            )
+
+    def _patch(self, kind: str, body: Manifest) -> Manifest:
+        return self.client.call("PATCH", PATHS[kind], body, content=MERGE_PATCH, timeout=self.timeout)
+
     def withdraw(self) -> None:
         """Leaves the configurations empty. The guard may not delete them."""
         for kind in self.configurations:
-            self.client.send("PATCH", PATHS[kind], {"webhooks": None}, content=MERGE_PATCH, timeout=self.timeout)
+            self._patch(kind, {"webhooks": None})

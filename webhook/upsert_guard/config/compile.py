@@ -40,6 +40,8 @@ def build_policy(config: Config) -> Policy:
         Bindings(tuple(tool for tool in enabled if tool.users or tool.groups), tuple(disabled)),
         build_rules(config.protect),
         config.moves.settle_after,
+        config.recorder,
+        config.service_account,
     )
 
 

@@ -10,7 +10,7 @@ import yaml
 
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.decode import convert, decode, keys_of
-from upsert_guard.config.schema import Config, ToolSettings
+from upsert_guard.config.schema import LOOKUP_SECONDS, WRITE_SECONDS, Config, ToolSettings
 from upsert_guard.config.values import nearest
 from upsert_guard.errors import GuardError
 from upsert_guard.policy.builtin import BUILTIN
@@ -105,6 +105,14 @@ def _override(given: dict[str, Any], config: Config, environ: Mapping[str, str])
 def _check(config: Config) -> None:
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", config.namespace):
         raise GuardError(f"namespace is {config.namespace!r}, which is not a valid namespace name")
+    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", config.service_account):
+        raise GuardError(f"serviceAccount is {config.service_account!r}, which is not a valid name")
+    for key, value, (fewest, most) in (
+        ("timeout", config.webhooks.timeout, WRITE_SECONDS),
+        ("lookupTimeout", config.webhooks.lookup_timeout, LOOKUP_SECONDS),
+    ):
+        if value.total_seconds() not in range(fewest, most + 1):
+            raise GuardError(f"webhooks.{key} must be whole seconds, from {fewest}s to {most}s")
     tls = config.tls
     for key, value, least, why in (
         ("audit.interval", config.audit.interval, timedelta(seconds=1), "1s"),

@@ -12,7 +12,7 @@ from upsert_guard.policy.scope import may_judge
 
 # The filters repeat the rules, and `kubectl apply` keeps a copy of a webhook configuration only up to 256 KiB.
 MOST_RULES, MOST_VALUES, MOST_CHARACTERS = 32, 200, 4000
-_KIND = r"[A-Z][A-Za-z0-9]*(\.[a-z0-9]+([.-][a-z0-9]+)*)?"
+KIND = r"[A-Z][A-Za-z0-9]*(\.[a-z0-9]+([.-][a-z0-9]+)*)?"
 
 
 def build_rules(given: tuple[Protect, ...]) -> tuple[ProtectRule, ...]:
@@ -41,7 +41,7 @@ def _rule(index: int, given: Protect) -> ProtectRule:
 
 def _kinds(texts: tuple[str, ...], key: str) -> tuple[str, ...]:
     for text in texts:
-        if not re.fullmatch(_KIND, text):
+        if not re.fullmatch(KIND, text):
             raise GuardError(f"{key} has {text!r}; write a kind as in a manifest: Secret, or Issuer.cert-manager.io")
         if not may_judge(text):
             raise GuardError(f"{key} has {text!r}, which the guard never sees")

@@ -7,6 +7,9 @@ import msgspec
 from upsert_guard.config.values import Duration, Flag, ModeName, Names, Pairs, Text
 from upsert_guard.policy.marks import Mode
 
+# The least and the most for each time-out. Kubernetes allows no more, and the guard needs the least to answer in.
+WRITE_SECONDS, LOOKUP_SECONDS = (2, 30), (4, 30)
+
 
 class Section(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     pass
@@ -73,6 +76,15 @@ class Tls(Section, frozen=True):
     ca_file: Text = ""
 
 
+class Webhooks(Section, frozen=True):
+    timeout: Duration = timedelta(seconds=5)
+    lookup_timeout: Duration = timedelta(seconds=10)
+
+    @property
+    def seconds(self) -> tuple[int, int]:
+        return int(self.timeout.total_seconds()), int(self.lookup_timeout.total_seconds())
+
+
 class Config(Section, frozen=True):
     mode: ModeName = Mode.ENFORCE
     namespace: Text = "upsert-guard"
@@ -87,3 +99,6 @@ class Config(Section, frozen=True):
     deletes: Deletes = Deletes()
     moves: Moves = Moves()
     protect: tuple[Protect, ...] = ()
+    recorder: Flag = True
+    service_account: Text = "upsert-guard"
+    webhooks: Webhooks = Webhooks()

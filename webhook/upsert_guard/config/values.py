@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING
 
 from upsert_guard.policy.marks import Mode
 
-_BOOLEANS = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+BOOLEANS = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = r"(\d{1,6}(?:\.\d+)?)(ms|s|m|h|d)"
+DURATION = f"({_DURATION_PART}){{1,5}}"
 
 
 def nearest(text: str, choices: Iterable[str]) -> str:
@@ -38,7 +39,7 @@ def _choice(choices: Mapping[str, object], value: object) -> object:
 
 
 def _duration(value: object) -> timedelta:
-    if (text := _text(value)) != "0" and not re.fullmatch(f"({_DURATION_PART}){{1,5}}", text):
+    if (text := _text(value)) != "0" and not re.fullmatch(DURATION, text):
         raise ValueError(f"is {text!r}, which is not a duration such as 30s, 10m, 1h30m or 7d")
     return timedelta(seconds=sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_DURATION_PART, text)))
 
@@ -73,5 +74,5 @@ if TYPE_CHECKING:
 else:
     Text, Duration, Names = _read_by(str, _text), _read_by(timedelta, _duration), _read_by(tuple, _names)
     Pairs = _read_by(dict, _pairs)
-    Flag = _read_by(bool, partial(_choice, _BOOLEANS))
+    Flag = _read_by(bool, partial(_choice, BOOLEANS))
     ModeName = _read_by(Mode, partial(_choice, {mode.value: mode for mode in Mode}))

@@ -1,7 +1,8 @@
 """Checks an installation from outside, with reads and dry runs only."""
 
+import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -12,19 +13,19 @@ from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.discovery import NAMESPACES, Discovery, require_supported_server
 from upsert_guard.cluster.identity import may
 from upsert_guard.cluster.metadata import list_metadata
-from upsert_guard.cluster.registration import PATHS, Registration
+from upsert_guard.cluster.registration import Registration
+from upsert_guard.config.schema import Roles
 from upsert_guard.diagnose import other_policies
 from upsert_guard.errors import GuardError
-from upsert_guard.filters.webhooks import fingerprint
+from upsert_guard.filters.comparison import fingerprint
 from upsert_guard.install import rbac
-from upsert_guard.names import NAME
+from upsert_guard.names import MUTATING, NAME, VALIDATING
 from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import PLACES, User
 from upsert_guard.policy.scope import Policy, unjudged_namespaces
 from upsert_guard.policy.text import first_few
-
-_REAPPLY = "apply the output of `upsert-guard manifests` for the running configuration"
+from upsert_guard.tls.trust import out_of_date
 
 
 class Check(msgspec.Struct):
@@ -42,54 +43,93 @@ def examine(client: Client, namespace: str) -> Iterator[Check]:
         yield Check("version", "failed", str(error))
         return
     registration = Registration(client, timeout=30)
-    if missing := [kind for kind in PATHS if kind not in registration.configurations]:
-        yield Check("registered", "failed", f"there is no {' and no '.join(missing)} named {NAME}; {_REAPPLY}")
+    if problem := _unregistered(registration, VALIDATING):
+        yield Check("registered", "failed", problem)
+        return
+    answer = client.send("POST", NAMESPACES.path(), probe.REQUEST, query={"dryRun": "All"})
+    identity = probe.read_identity(answer.headers.getlist("Warning"))
+    recorder = identity.recorder if identity else not _has_probe_hook(registration)
+    if recorder and (problem := _unregistered(registration, MUTATING)):
+        yield Check("registered", "failed", problem)
         return
     yield Check("registered", "ok", f"{len(registration.webhooks)} webhooks")
 
-    answer = client.send("POST", NAMESPACES.path(), probe.REQUEST, query={"dryRun": "All"})
-    identity = probe.read_identity(answer.headers.getlist("Warning"))
-    failure = _closed_webhook_failure(client)
-    yield _trusted(registration, failure)
+    # An open webhook fails in silence. The guard's own Namespace has a closed one in any mode, which says why.
+    said = _try_deleting(client, probe.SYSTEM_NAMESPACES[0] if identity else namespace)
+    failure = said if "failed calling webhook" in said and NAME in said else ""
+    yield _trusted(registration, failure, client.now())
     if identity and not failure:
         yield Check("reachable", "ok", f"version {identity.version} answers, in {identity.mode} mode")
     else:
         yield Check("reachable", "failed", failure or "the API server got no answer from the guard; look at its pods")
     if identity:
-        current = identity.filter == fingerprint(registration.webhooks)
-        stale = f"the webhooks were made for another configuration or version; {_REAPPLY}"
-        yield (
-            Check("filter", "ok", "matches the running configuration") if current else Check("filter", "failed", stale)
-        )
+        yield _filter(registration, identity)
         yield _fires(client, identity)
-        yield from _marks_allowed(client, identity)
-    yield from _permitted(client, identity.namespace if identity else namespace, not identity or identity.cascades)
+        yield from _cascades(said, identity)
+        yield from _marks_allowed(client, identity) if recorder else ()
+    yield from _permitted(client, identity or probe.Identity("", "", namespace, "", True, "", recorder))
     yield from _mode_labels(client)
 
 
-def _closed_webhook_failure(client: Client) -> str:
-    """An open webhook fails in silence. A closed one makes the API server say why."""
+def _unregistered(registration: Registration, kind: str) -> str:
+    if registration.webhooks_of(kind):
+        return ""
+    if registration.asks_to_be_filled(kind):
+        return f"no replica has filled in the {kind} {NAME} yet, so nothing is judged; look at the guard's pods"
+    return f"there is no {kind} named {NAME} with webhooks in it; install the guard again"
+
+
+def _has_probe_hook(registration: Registration) -> bool:
+    """Only a guard with no recorder has one."""
+    return any(hook["name"].startswith("doctor.") for hook in registration.webhooks)
+
+
+def _try_deleting(client: Client, namespace: str) -> str:
+    """The error or the warnings of a dry run."""
     try:
-        client.send("DELETE", NAMESPACES.path(name=probe.SYSTEM_NAMESPACES[0]), query={"dryRun": "All"})
+        answer = client.send("DELETE", NAMESPACES.path(name=namespace), query={"dryRun": "All"})
     except ApiError as error:
-        if "failed calling webhook" in str(error) and NAME in str(error):
-            return str(error)
-    return ""
+        return str(error)
+    return " ".join(answer.headers.getlist("Warning"))
 
 
-def _trusted(registration: Registration, failure: str) -> Check:
+def _filter(registration: Registration, identity: probe.Identity) -> Check:
+    if identity.filter == fingerprint(registration.webhooks):
+        return Check("filter", "ok", "matches the running configuration")
+    remedy = (
+        "if a rollout is under way, run this again after it; otherwise see the guard's log"
+        if registration.asks_to_be_filled(VALIDATING)
+        else "apply the output of `upsert-guard manifests` for the running configuration"
+    )
+    return Check("filter", "failed", f"the webhooks were made for another configuration or version; {remedy}")
+
+
+def _cascades(said: str, identity: probe.Identity) -> Iterator[Check]:
+    if found := re.search(r"could not be checked: (.*?)\. (Try again|The delete was)", said):
+        detail = (
+            f"the guard cannot look inside a Namespace before its delete: {found[1]}. For an API that is unavailable, "
+            "repair or delete its APIService, or if it stores nothing, add its group to cascade.ignoreGroups"
+        )
+        yield Check("cascades", "failed" if identity.cascades else "warning", detail)
+
+
+def _trusted(registration: Registration, failure: str, now: datetime) -> Check:
     if "x509" in failure or "certificate" in failure:
-        return Check("trusted", "failed", "the API server rejects the serving certificate; caBundle must hold its CA")
+        return Check(
+            "trusted", "failed", f"the API server rejects the serving certificate: {failure.rpartition('x509: ')[2]}"
+        )
     expiries = []
     for bundle in registration.bundles:
         try:
-            expiries.append(max(each.not_valid_after_utc for each in x509.load_pem_x509_certificates(bundle)))
+            authorities = x509.load_pem_x509_certificates(bundle)
         except ValueError:
             return Check(
                 "trusted", "failed", "a webhook has no CA in caBundle; is the guard, or cert-manager, running?"
             )
-    until = min(expiries, default=datetime.now(UTC))
-    return Check("trusted", "ok" if until > datetime.now(UTC) else "failed", f"the CA's validity ends {until:%Y-%m-%d}")
+        if all(problems := [out_of_date(each, now) for each in authorities]):
+            return Check("trusted", "failed", f"the CA in caBundle {problems[0]}")
+        expiries.append(max(each.not_valid_after_utc for each in authorities))
+    return Check("trusted", "ok", f"the CA's validity ends {min(expiries):%Y-%m-%d}")
 
 
 def _fires(client: Client, identity: probe.Identity) -> Check:
@@ -130,12 +170,11 @@ def _marks_allowed(client: Client, identity: probe.Identity) -> Iterator[Check]:
         yield Check("marks", "ok", tried) if outcome.tried else Check("marks", "warning", "no dry run could be made")
 
 
-def _permitted(client: Client, namespace: str, cascades: bool) -> Iterator[Check]:
+def _permitted(client: Client, identity: probe.Identity) -> Iterator[Check]:
+    namespace, cascades = identity.namespace, identity.cascades
     groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{namespace}"]
-    account, complete = User(f"system:serviceaccount:{namespace}:{NAME}", groups), True
-    for role in (rbac.CORE, rbac.LEASE, rbac.CA, rbac.LIST, rbac.PATCH):
-        if role is rbac.CA and not _holds_ca_role(client, namespace):
-            continue
+    account, complete = User(f"system:serviceaccount:{namespace}:{identity.account}", groups), True
+    for role in rbac.roles(identity.recorder, _holds_ca_role(client, namespace), Roles()):
         for grant in role.grants:
             common = {"group": grant.group, "name": grant.name, "namespace": namespace if role.namespaced else ""}
             denied = [

@@ -69,7 +69,7 @@ class Filters:
 
     def _is_held(self, cluster_scoped: bool) -> str:
         """A `protect` rule holds in kube-system too, since somebody asked for it."""
-        in_doubt = any_of("request.?namespace.orValue('') == 'kube-system'", deletes.label_is_a_copy())
+        in_doubt = any_of(requests.IN_KUBE_SYSTEM, deletes.label_is_a_copy())
         return any_of(self.by_rule, all_of(self._labelled_or_cascades(cluster_scoped), negate(in_doubt)))
 
     def _may_be_others(self, cluster_scoped: bool) -> str:

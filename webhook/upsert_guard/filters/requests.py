@@ -11,6 +11,7 @@ from upsert_guard.policy.scope import Policy
 _USER = "request.userInfo.?username.orValue('')"
 NAME = f"{OLD}.?name.orValue('')"
 IS_NAMESPACE = cel.is_kind([NAMESPACE])
+IN_KUBE_SYSTEM = "request.?namespace.orValue('') == 'kube-system'"
 TERMINATING = f"has({OLD}.deletionTimestamp)"
 JUDGED_KIND = negate(cel.is_kind(scope.UNJUDGED_KINDS))
 

@@ -8,23 +8,19 @@ every answer, and a closed one behind it, which holds claims back when the recor
 """
 
 import base64
-import hashlib
-import json
 from collections.abc import Iterable
-from typing import Any
 
-from upsert_guard.filters import cel
+from upsert_guard.filters import cel, requests
 from upsert_guard.filters.conditions import Filters
-from upsert_guard.names import NAME, Manifest, manifest
+from upsert_guard.names import MUTATING, NAME, PROBE_NAME, VALIDATING, Manifest, manifest
 from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.releases import OPERATIONS
 from upsert_guard.policy.scope import Policy
 
-TIMEOUT_SECONDS = 5
-# For the answers that need many requests to the API server.
-LOOKUP_TIMEOUT_SECONDS = 10
-_NAME_LABEL = "kubernetes.io/metadata.name"
+# The second is for the answers that need many requests to the API server.
+_TIME_OUTS = TIMEOUT_SECONDS, LOOKUP_TIMEOUT_SECONDS = 5, 10
+NAME_LABEL = "kubernetes.io/metadata.name"
 _ACTIVE = (Mode.ENFORCE, Mode.WARN, Mode.AUDIT)
 _CREATES, _UPDATES, _DELETES = "CREATE", "UPDATE", "DELETE"
 
@@ -80,92 +76,98 @@ def _release_hook(policy: Policy, judged: Manifest) -> Manifest:
     return hook | {"objectSelector": {"matchExpressions": pending}, "timeoutSeconds": LOOKUP_TIMEOUT_SECONDS}
 
 
-def _cluster_validating(filters: Filters) -> list[Manifest]:
-    active, enforced = filters.cluster_scope(_ACTIVE), filters.cluster_scope((Mode.ENFORCE,))
-    claims = cel.all_of(filters.closed_updates(), enforced, filters.not_system)
-    references = cel.all_of(filters.closed_references(), enforced, filters.not_system)
+def _claim_hooks(
+    filters: Filters, name: str, route: str, selector: list[Manifest] | None, active: str, enforced: str
+) -> dict[str, list[Manifest]]:
+    """The webhooks for writes in one scope. `name` has `{}` for the webhook's job, and the last two are CEL."""
+    closed_selector = selector and [*selector, _requirement(NAME_LABEL, "NotIn", ["kube-system"])]
+    updates, validate = cel.all_of(filters.updates(), active), f"/validate{route}"
+    claims, references = (
+        cel.all_of(each, enforced) for each in (filters.closed_updates(), filters.closed_references())
+    )
+
+    def closed(job: str, condition: str, labelled: bool = False) -> list[Manifest]:
+        hook = _hook(f"{name.format(job)}-closed", validate, _UPDATES, condition, closed_selector, labelled)
+        return [hook] if condition != "false" else []
+
+    if filters.policy.recorder:
+        creates = cel.all_of(filters.creates(), active)
+        return {
+            MUTATING: [
+                _hook(name.format("creates"), f"/mutate{route}", _CREATES, creates, selector),
+                _hook(name.format("updates"), f"/mutate{route}", _UPDATES, updates, selector),
+            ],
+            VALIDATING: [*closed("claims", claims), *closed("references", references, labelled=True)],
+        }
+    # Validating webhooks run side by side, so each request must reach only one of the two.
+    held = cel.all_of(cel.any_of(filters.closed_updates(), filters.closed_references()), enforced)
+    left_open = cel.all_of(updates, cel.any_of(requests.IN_KUBE_SYSTEM, cel.negate(held)))
+    return {
+        VALIDATING: [*closed("claims", held), _hook(name.format("updates"), validate, _UPDATES, left_open, selector)]
+    }
+
+
+def _namespaced_deletes(
+    filters: Filters, suffix: str, path: str, selector: list[Manifest], enforced: str
+) -> list[Manifest]:
+    # With no `protect` rule, only a labelled object is protected, and other deletes need not meet those filters.
+    by_label = not filters.policy.protect
+    held = cel.all_of(filters.closed_deletes(cluster_scoped=False), enforced)
+    left_open = filters.open_deletes(enforced, cluster_scoped=False, with_unprotected=not by_label)
+    hooks = (
+        (f"deletes{suffix}-closed", held, by_label),
+        (f"deletes{suffix}", left_open, by_label),
+        (f"foreign{suffix}", filters.unlabelled_deletes() if by_label else "false", False),
+    )
+    return [_hook(name, path, _DELETES, when, selector, labelled) for name, when, labelled in hooks if when != "false"]
+
+
+def _cluster_deletes(filters: Filters, active: str, enforced: str) -> list[Manifest]:
     held = cel.all_of(filters.closed_deletes(cluster_scoped=True), enforced)
-    closed_deletes = cel.any_of(held, filters.home_deletes(by_controller=False))
-    left_open = filters.open_deletes(enforced, cluster_scoped=True, with_unprotected=True)
-    open_deletes = cel.any_of(cel.all_of(left_open, active), filters.home_deletes(by_controller=True))
+    left_open = cel.all_of(filters.open_deletes(enforced, cluster_scoped=True, with_unprotected=True), active)
     return [
-        _hook("cluster-claims-closed", "/validate", _UPDATES, claims, None),
-        *[_hook("cluster-references-closed", "/validate", _UPDATES, references, None, True)] * (references != "false"),
-        _hook("cluster-deletes-closed", "/validate", _DELETES, closed_deletes, None),
-        _hook("cluster-deletes", "/validate", _DELETES, open_deletes, None),
+        _hook("cluster-deletes-closed", "/validate", _DELETES, cel.any_of(held, filters.home_deletes(False)), None),
+        _hook("cluster-deletes", "/validate", _DELETES, cel.any_of(left_open, filters.home_deletes(True)), None),
     ]
 
 
 def plan(policy: Policy) -> dict[str, list[Manifest]]:
     """The webhooks of each configuration, before it is known where the guard runs."""
-    filters = Filters(policy)
-    creates, updates, closed_writes = filters.creates(), filters.updates(), filters.closed_updates()
-    references, foreign = filters.closed_references(), filters.unlabelled_deletes()
-    # With no `protect` rule, only a labelled object is protected, and other deletes need not meet those filters.
-    by_label = not policy.protect
-    judged = _requirement(_NAME_LABEL, "NotIn", policy.unjudged_namespaces)
-    mutating, validating = [], []
-
+    filters, judged = Filters(policy), _requirement(NAME_LABEL, "NotIn", policy.unjudged_namespaces)
+    parts = []
     for label in (None, *_ACTIVE):
-        mode = label or policy.mode
-        if mode is Mode.OFF:
+        if (mode := label or policy.mode) is Mode.OFF:
             continue
         suffix, route = (f"-{label}", f"/{label}") if label else ("", "")
         chosen = _requirement(marks.MODE.name, "In", [label]) if label else _requirement(marks.MODE.name, "NotIn", Mode)
-        selector = [chosen, judged]
-        mutating.append(_hook(f"creates{suffix}", f"/mutate{route}", _CREATES, creates, selector))
-        mutating.append(_hook(f"updates{suffix}", f"/mutate{route}", _UPDATES, updates, selector))
-        path, enforced = f"/validate{route}", "true" if mode is Mode.ENFORCE else "false"
-        if mode is Mode.ENFORCE:
-            not_system = [*selector, _requirement(_NAME_LABEL, "NotIn", ["kube-system"])]
-            validating.append(_hook(f"claims{suffix}-closed", path, _UPDATES, closed_writes, not_system))
-            if references != "false":
-                validating.append(_hook(f"references{suffix}-closed", path, _UPDATES, references, not_system, True))
-            held = filters.closed_deletes(cluster_scoped=False)
-            validating.append(_hook(f"deletes{suffix}-closed", path, _DELETES, held, selector, by_label))
-        left_open = filters.open_deletes(enforced, cluster_scoped=False, with_unprotected=not by_label)
-        validating.append(_hook(f"deletes{suffix}", path, _DELETES, left_open, selector, by_label))
-        if by_label and foreign != "false":
-            validating.append(_hook(f"foreign{suffix}", path, _DELETES, foreign, selector))
+        selector, enforced = [chosen, judged], "true" if mode is Mode.ENFORCE else "false"
+        parts.append(_claim_hooks(filters, "{}" + suffix, route, selector, "true", enforced))
+        parts.append({VALIDATING: _namespaced_deletes(filters, suffix, f"/validate{route}", selector, enforced)})
 
-    active = filters.cluster_scope(_ACTIVE)
-    mutating.append(_hook("cluster-creates", "/mutate", _CREATES, cel.all_of(creates, active), None))
-    mutating.append(_hook("cluster-updates", "/mutate", _UPDATES, cel.all_of(updates, active), None))
-    validating += _cluster_validating(filters)
+    active, enforced = filters.cluster_scope(_ACTIVE), filters.cluster_scope((Mode.ENFORCE,))
+    parts.append(_claim_hooks(filters, "cluster-{}", "", None, active, cel.all_of(enforced, filters.not_system)))
+    parts.append({VALIDATING: _cluster_deletes(filters, active, enforced)})
     if policy.tools.embeddable:
-        validating.append(_release_hook(policy, judged))
-    return {"MutatingWebhookConfiguration": mutating, "ValidatingWebhookConfiguration": validating}
+        parts.append({VALIDATING: [_release_hook(policy, judged)]})
+    if not policy.recorder:  # No other webhook would see `doctor`'s probe, which is a create.
+        is_probe = f"request.?name.orValue('') == {cel.quote(PROBE_NAME)}"
+        parts.append({VALIDATING: [_hook("doctor", "/validate", _CREATES, is_probe, None, labelled=True)]})
+    kinds = (MUTATING, VALIDATING) if policy.recorder else (VALIDATING,)
+    return {kind: [hook for part in parts for hook in part.get(kind, ())] for kind in kinds}
 
 
-def configurations(policy: Policy, url: str = "", ca: bytes = b"") -> list[Manifest]:
+def configurations(
+    policy: Policy, url: str = "", ca: bytes = b"", time_outs: tuple[int, int] = _TIME_OUTS
+) -> list[Manifest]:
     """Without a URL, the webhooks point at the guard's Service."""
-    built = []
+    built, seconds = [], dict(zip(_TIME_OUTS, time_outs, strict=True))
     for kind, hooks in plan(policy).items():
         for hook in hooks:
             path = hook.pop("path")
             service = {"name": NAME, "namespace": policy.namespace, "path": path, "port": 443}
             hook["clientConfig"] = {"url": url.rstrip("/") + path} if url else {"service": service}
+            hook["timeoutSeconds"] = seconds[hook["timeoutSeconds"]]
             if ca:
                 hook["clientConfig"]["caBundle"] = base64.b64encode(ca).decode()
         built.append(manifest("admissionregistration.k8s.io/v1", kind, NAME, webhooks=hooks))
     return built
-
-
-def fingerprint(hooks: Iterable[Manifest]) -> str:
-    """A digest of what is sent and what fails closed. It ignores the selectors that managed clusters add."""
-
-    def essence(hook: Manifest) -> list[Any]:
-        requirements = [
-            each
-            for selector in ("namespaceSelector", "objectSelector")
-            for each in hook.get(selector, {}).get("matchExpressions", ())
-            if each["key"] == _NAME_LABEL or each["key"].startswith(marks.PREFIX)
-        ]
-        return [hook["name"], hook["failurePolicy"], hook.get("rules"), hook.get("matchConditions"), requirements]
-
-    ordered = [essence(hook) for hook in sorted(hooks, key=lambda hook: hook["name"])]
-    return hashlib.sha256(json.dumps(ordered, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def expected_fingerprint(policy: Policy) -> str:
-    return fingerprint(hook for hooks in plan(policy).values() for hook in hooks)

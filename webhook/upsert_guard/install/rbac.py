@@ -1,9 +1,9 @@
 """The guard's privileges, each with what is lost without it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from upsert_guard.config.schema import Config
-from upsert_guard.names import AUDIT_LEASE, CA_SECRET, NAME, Manifest, manifest
+from upsert_guard.config.schema import Roles
+from upsert_guard.names import AUDIT_LEASE, CA_SECRET, FILTER_LEASE, MUTATING, NAME, VALIDATING, Manifest, manifest
 
 _API = "rbac.authorization.k8s.io"
 
@@ -29,6 +29,7 @@ class Role:
     grants: tuple[Grant, ...]
 
 
+_NO_UPKEEP = "the webhooks and their caBundle are not kept up, and name-only objects older than the guard are refused"
 _NO_AUDIT = "the periodic audit does not run"
 _NO_CA = "self-managed certificates cannot be made or renewed"
 CORE = Role(
@@ -37,12 +38,9 @@ CORE = Role(
     (
         Grant("", ("namespaces",), ("get", "list"), "a CRD with namespaced objects cannot be checked before a delete"),
         Grant("", ("events",), ("create",), "no Events are written"),
-        Grant(
-            "admissionregistration.k8s.io",
-            ("mutatingwebhookconfigurations", "validatingwebhookconfigurations"),
-            ("get", "patch"),
-            "caBundle is not kept up, and name-only objects older than the guard are refused",
-            NAME,
+        *(
+            Grant("admissionregistration.k8s.io", (f"{kind.lower()}s",), ("get", "patch", "watch"), _NO_UPKEEP, NAME)
+            for kind in (VALIDATING, MUTATING)
         ),
     ),
 )
@@ -52,6 +50,7 @@ LEASE = Role(
     (
         Grant("coordination.k8s.io", ("leases",), ("create",), _NO_AUDIT),
         Grant("coordination.k8s.io", ("leases",), ("get", "update"), _NO_AUDIT, AUDIT_LEASE),
+        Grant("coordination.k8s.io", ("leases",), ("get", "patch"), "replicas cannot agree on a filter", FILTER_LEASE),
     ),
 )
 CA = Role(
@@ -72,9 +71,9 @@ _NO_PATCH = (
 PATCH = Role(f"{NAME}-patch", False, (Grant("*", ("*",), ("patch",), _NO_PATCH),))
 
 
-def objects(role: Role, namespace: str) -> list[Manifest]:
+def objects(role: Role, namespace: str, account: str = NAME) -> list[Manifest]:
     kind, where = ("Role", namespace) if role.namespaced else ("ClusterRole", "")
-    subject = {"kind": "ServiceAccount", "name": NAME, "namespace": namespace}
+    subject = {"kind": "ServiceAccount", "name": account, "namespace": namespace}
     reference = {"apiGroup": _API, "kind": kind, "name": role.name}
     return [
         manifest(f"{_API}/v1", kind, role.name, where, rules=[grant.rule for grant in role.grants]),
@@ -82,6 +81,7 @@ def objects(role: Role, namespace: str) -> list[Manifest]:
     ]
 
 
-def roles(config: Config, self_managed_tls: bool) -> list[Role]:
-    optional = ((CA, self_managed_tls), (LIST, config.roles.list), (PATCH, config.roles.patch))
-    return [CORE, LEASE, *(role for role, wanted in optional if wanted)]
+def roles(recorder: bool, self_managed_tls: bool, wide: Roles) -> list[Role]:
+    core = CORE if recorder else replace(CORE, grants=CORE.grants[:-1])
+    optional = ((CA, self_managed_tls), (LIST, wide.list), (PATCH, wide.patch and recorder))
+    return [core, LEASE, *(role for role, wanted in optional if wanted)]

@@ -29,7 +29,7 @@ def objects(config: Config, image: str) -> list[Manifest]:
     return [
         manifest("v1", "ConfigMap", NAME, where, data={"config.yaml": text}),
         manifest("v1", "Service", NAME, where, spec={"selector": dict(LABELS), "ports": ports}),
-        manifest("apps/v1", "Deployment", NAME, where, spec=_deployment(image, text)),
+        manifest("apps/v1", "Deployment", NAME, where, spec=_deployment(image, text, config.service_account)),
         manifest("policy/v1", "PodDisruptionBudget", NAME, where, spec=budget),
     ]
 
@@ -38,7 +38,7 @@ def _own_pods() -> Manifest:
     return {"matchLabels": dict(LABELS)}
 
 
-def _deployment(image: str, config_text: str) -> Manifest:
+def _deployment(image: str, config_text: str, account: str) -> Manifest:
     spread = [
         {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": _own_pods()}
         for key in ("kubernetes.io/hostname", "topology.kubernetes.io/zone")
@@ -51,7 +51,7 @@ def _deployment(image: str, config_text: str) -> Manifest:
         "template": {
             "metadata": {"labels": dict(LABELS), "annotations": checksum},
             "spec": {
-                "serviceAccountName": NAME,
+                "serviceAccountName": account,
                 "enableServiceLinks": False,
                 "terminationGracePeriodSeconds": 30,
                 "nodeSelector": {"kubernetes.io/os": "linux"},

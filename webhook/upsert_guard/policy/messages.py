@@ -10,6 +10,7 @@ from upsert_guard.policy.text import first_few, plain, shell_word, target
 
 DRY_RUN = "This dry run passes, since a preview looks the same; a real takeover will be refused."
 CONTESTED = "It is now protected (contested), so that the tool's clean-up cannot delete it."
+PUT_BACK = "upsert-guard put back"
 UNPROTECTABLE = (
     "It was let through and recorded as adopted: the guard could not protect it first, "
     "and the tool deletes what it is refused."
@@ -90,7 +91,7 @@ def untracked(ref: Ref, claimant: str) -> str:
 
 def restored(keys: list[Key]) -> str:
     return (
-        f"upsert-guard put back {', '.join(key.name for key in keys)}. "
+        f"{PUT_BACK} {', '.join(key.name for key in keys)}. "
         f"Use `upsert-guard release`, or remove marks with --field-manager={marks.GUARD_MANAGER}."
     )
 
@@ -103,4 +104,19 @@ def unmarked(ref: Ref, policy: str) -> str:
     return (
         f"{plain(str(ref))} was written without the guard's marks, because {policy} rejects them. "
         "Its owner is not recorded and it gains no protection. Run `upsert-guard doctor`."
+    )
+
+
+def unrecorded(ref: Ref, owner: str, claimant: str, reason: str) -> str:
+    return (
+        f"{plain(str(ref))} passes from {plain(owner)} to {plain(claimant)} ({reason}). The guard's recorder is off, "
+        f"so nothing keeps that tool from deleting it. To protect it: upsert-guard protect {target(ref)}"
+    )
+
+
+def unprotects(ref: Ref) -> str:
+    return (
+        f"This write drops the label {marks.PROTECTED.name} from {plain(str(ref))}, and the guard's recorder is off, "
+        "so nothing would put it back. Keep the guard's labels and annotations in the manifest, or protect the object "
+        f"with a `protect` rule instead. To lift the protection: upsert-guard release {target(ref)}"
     )

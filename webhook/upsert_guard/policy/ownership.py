@@ -8,6 +8,7 @@ from upsert_guard.policy.objects import Entry, Key, Meta, Ref
 from upsert_guard.policy.tools import Catalog, Tool, ToolMarker
 
 LAST_APPLIED = Key("annotations", "kubectl.kubernetes.io/last-applied-configuration")
+_RECORD_LABEL = Key("labels", "owner")
 
 
 class Holder(msgspec.Struct, frozen=True):
@@ -83,12 +84,12 @@ def _wrote(entries: list[Entry], marker: ToolMarker) -> bool:
 
 
 def _embedded_author(tools: Catalog, entry: Entry, meta: Meta) -> tuple[Tool, str] | None:
-    """A program of unknown name that set Helm's marker, or its hook annotation, is Helm inside."""
+    """A program of unknown name that set Helm's marker, its hook annotation or its record's label is Helm inside."""
     tool = tools.embeddable
     # People set those keys too, and backups and controllers copy them.
     if not tool or meta.owner_references or entry.manager.startswith("kubectl") or entry.manager in marks.LABEL_SETTERS:
         return None
-    keys = (tool.markers[0].keys[0], tool.hook_key)
+    keys = (tool.markers[0].keys[0], tool.hook_key, _RECORD_LABEL if meta.get(_RECORD_LABEL) == tool.name else None)
     return (tool, tool.name) if any(key and meta.has(key) and entry.lists(key) for key in keys) else None
 
 

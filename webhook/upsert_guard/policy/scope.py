@@ -12,7 +12,6 @@ from upsert_guard.policy.patterns import Pattern, matches
 from upsert_guard.policy.protect import ProtectRule
 from upsert_guard.policy.tools import Catalog
 
-SERVICE_ACCOUNT = "upsert-guard"
 NODE_PREFIX = "system:node:"
 CONTROLLER_PREFIX = "system:serviceaccount:kube-system:"
 CONTROL_PLANE_USERS = ("system:apiserver", "system:kube-controller-manager", "system:kube-scheduler")
@@ -109,10 +108,13 @@ class Policy(msgspec.Struct, frozen=True):
     bindings: Bindings = Bindings()
     protect: tuple[ProtectRule, ...] = ()
     settle_after: timedelta = timedelta(hours=24)
+    # Whether the guard may write marks on objects.
+    recorder: bool = True
+    service_account: str = "upsert-guard"
 
     @property
     def own_user(self) -> str:
-        return f"system:serviceaccount:{self.namespace}:{SERVICE_ACCOUNT}"
+        return f"system:serviceaccount:{self.namespace}:{self.service_account}"
 
     @property
     def unjudged_namespaces(self) -> tuple[str, ...]:

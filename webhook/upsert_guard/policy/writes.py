@@ -6,6 +6,7 @@ from upsert_guard.policy import marks, messages, references, rules
 from upsert_guard.policy.claims import find_claim
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.mistaken_ids import corrected_write
+from upsert_guard.policy.no_recorder import without_marks
 from upsert_guard.policy.objects import CRD, Write
 from upsert_guard.policy.ownership import who_owns
 from upsert_guard.policy.patterns import matches
@@ -35,11 +36,15 @@ def judge_write(policy: Policy, write: Write, mode: Mode, now: str, installed_at
         if claim := find_claim(policy.tools, write, old):
             if not write.manager and not claim.is_fold:
                 write = msgspec.structs.replace(write, manager=claim.manager)
-            verdict = _judge_claim(policy, Facts(policy.tools, write, old, ownership, claim, installed_at), mode, now)
+            verdict = _judge_claim(
+                policy, Facts(policy.tools, write, old, ownership, claim, installed_at, policy.recorder), mode, now
+            )
         else:
             verdict = Recorder(policy.tools, write, Verdict(), now).after_edit(old, ownership)
         if not verdict.denied and (decision := references.judge(policy, write, old, ownership.owner, mode)):
             verdict = _with_reference(verdict, decision)
+    if not policy.recorder:
+        return without_marks(policy, write, mode, verdict)
     for each in filter(None, (verdict, verdict.unless_contested)):
         keep_safe_marks(write, each)
     return verdict

@@ -11,9 +11,10 @@ from upsert_guard.admission import response, review
 from upsert_guard.policy.marks import Mode
 from upsert_guard.server.handlers import Handlers
 from upsert_guard.server.metrics import Metrics
+from upsert_guard.server.progress import Progress
 
 
-def admission(handlers: Handlers, metrics: Metrics) -> WSGIApplication:
+def admission(handlers: Handlers, metrics: Metrics, progress: Progress) -> WSGIApplication:
     """Reviews are answered in plain WSGI: Flask's request context would cost more than judging them does."""
     # The path gives the label of the object's namespace, if it has one.
     routes = {
@@ -38,7 +39,8 @@ def admission(handlers: Handlers, metrics: Metrics) -> WSGIApplication:
             metrics.error("bad_request")
             return Response(f"Not an AdmissionReview: {error}\n", 400, mimetype="text/plain")(environ, start_response)
         mode, answer, latency = route
-        body = response.encode(decoded, answer(decoded, mode))
+        with progress:
+            body = response.encode(decoded, answer(decoded, mode))
         start_response("200 OK", [("Content-Type", "application/json"), ("Content-Length", str(len(body)))])
         latency.observe(time.perf_counter() - started)
         return [body]
@@ -46,17 +48,20 @@ def admission(handlers: Handlers, metrics: Metrics) -> WSGIApplication:
     return app
 
 
-def probes(metrics: Metrics, unready: Callable[[], str]) -> Flask:
+def _probe_answer(problem: str) -> Response:
+    return Response(f"{problem or 'ok'}\n", 503 if problem else 200, mimetype="text/plain")
+
+
+def probes(metrics: Metrics, hung: Callable[[], str], unready: Callable[[], str]) -> Flask:
     app = Flask(__name__, static_folder=None)
 
     @app.get("/healthz")
     def health() -> Response:
-        return Response("ok\n", mimetype="text/plain")
+        return _probe_answer(hung())
 
     @app.get("/readyz")
     def readiness() -> Response:
-        problem = unready()
-        return Response(f"{problem or 'ok'}\n", 503 if problem else 200, mimetype="text/plain")
+        return _probe_answer(unready())
 
     @app.get("/metrics")
     def scrape() -> Response:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from upsert_guard.errors import GuardError
 from upsert_guard.server import log
 from upsert_guard.server.metrics import Metrics
 
@@ -14,6 +15,7 @@ Job = Callable[[], object]
 class Background:
     def __init__(self, metrics: Metrics) -> None:
         self.metrics = metrics
+        self._queues: list[tuple[str, queue.Queue[Job]]] = []
 
     def failed(self, task: str, error: Exception) -> None:
         self.metrics.error(task)
@@ -25,19 +27,29 @@ class Background:
         except Exception as error:
             self.failed(task, error)
 
-    def every(self, seconds: Callable[[], float], task: str, job: Job, wait_first: bool = False) -> None:
+    def every(self, seconds: Callable[[], float], task: str, job: Job, wait_first: bool = False) -> Callable[[], None]:
+        """Returns a function that makes the job run again now."""
+        woken = threading.Event()
+
         def loop() -> None:
             time.sleep(seconds() if wait_first else 0)
             while True:
+                woken.clear()
                 self._attempt(task, job)
-                time.sleep(seconds())
+                woken.wait(seconds())
 
         threading.Thread(target=loop, name=task, daemon=True).start()
+        return woken.set
 
-    def queue(self, task: str, size: int) -> Callable[[Job], bool]:
+    def queue(self, task: str, size: int, threads: int = 1) -> Callable[[Job], bool]:
         """Returns a function that queues a job, or answers False if the queue is full."""
         jobs: queue.Queue[Job] = queue.Queue(size)
-        self.every(lambda: 0, task, lambda: jobs.get()())
+        self._queues.append((task, jobs))
+
+        def work() -> None:
+            while True:
+                self._attempt(task, jobs.get())
+                jobs.task_done()
 
         def submit(job: Job) -> bool:
             try:
@@ -46,4 +58,15 @@ class Background:
                 return False
             return True
 
+        for _ in range(threads):
+            threading.Thread(target=work, name=task, daemon=True).start()
         return submit
+
+    @property
+    def is_busy(self) -> bool:
+        return any(jobs.unfinished_tasks for _, jobs in self._queues)
+
+    def give_up(self) -> None:
+        for task, jobs in self._queues:
+            if jobs.unfinished_tasks:
+                self.failed(task, GuardError(f"the replica stopped with {jobs.unfinished_tasks} jobs left undone"))

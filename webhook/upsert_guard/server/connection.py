@@ -59,14 +59,20 @@ class _RejectedError(Exception):
 class Connection:
     def __init__(self, sock: socket.socket, app: WSGIApplication, closing: Callable[[], bool]) -> None:
         self.sock, self.app, self.closing = sock, app, closing
-        self.busy = False
+        self.busy = self.has_asked = False
+
+    def hang_up(self) -> None:
+        """Ends the connection from another thread. It goes below TLS, whose state is this connection's thread's."""
+        with suppress(OSError):
+            socket.socket.shutdown(self.sock, socket.SHUT_RDWR)
 
     def serve(self, tls: ssl.SSLContext | None) -> None:
         try:
             self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self.sock.settimeout(READ_SECONDS)
             if tls:
-                self.sock = tls.wrap_socket(self.sock, server_side=True)
+                self.sock = tls.wrap_socket(self.sock, server_side=True, do_handshake_on_connect=False)
+                self.sock.do_handshake()
             while (request := self._read()) and self._answer(request):
                 self.busy = False
         except _RejectedError as rejection:
@@ -98,7 +104,7 @@ class Connection:
             if request.size > MAX_BYTES or received > 2 * MAX_BYTES:
                 raise _RejectedError(_TOO_LARGE)
             if request.complete:
-                self.busy = True
+                self.busy = self.has_asked = True
                 return request
             if not request.has_headers:
                 if received > _MAX_HEADER_BYTES:

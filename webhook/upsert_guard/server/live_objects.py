@@ -20,7 +20,9 @@ T = TypeVar("T")
 _PATCH_SECONDS = 2.5
 _RETRY_SECONDS, _FAILURE_SECONDS = 2, 30
 _REMEMBERED = 1024
-_WAITS = (0.05, 0.2, 0.75, 2)
+_MOST_DEFERRED = 5000
+# How long after the review the object is looked at, until the apply shows on it.
+_LOOKS = (0.05, 0.25, 1, 3)
 
 
 def _resource(review: Review, write: Write) -> Resource:
@@ -31,7 +33,7 @@ class LiveObjects:
     def __init__(self, client: Client, background: Background) -> None:
         self.client, self.background = client, background
         self._patches = ThreadPoolExecutor(8, "marking")
-        self._later = background.queue("marking", 256)
+        self._later = background.queue("marking", _MOST_DEFERRED, threads=8)
         self._labelled: dict[tuple[str, str], float] = {}
         self._failed: dict[str, float] = {}
 
@@ -93,10 +95,11 @@ class LiveObjects:
         """Writes the marks after the apply instead of in it, and returns whether it can."""
         resource, ref, manager = _resource(review, write), write.ref, write.manager
         leaves_entry, uid = bool(write.new.entries_of(manager)), old.uid
+        reviewed = time.monotonic()
 
         def mark_once_applied() -> None:
-            for seconds in _WAITS:
-                time.sleep(seconds)
+            for seconds in _LOOKS:
+                time.sleep(max(reviewed + seconds - time.monotonic(), 0))
                 live = next(list_metadata(self.client, resource, ref.namespace, name=ref.name), None)
                 if live and (live.entries_of(manager) or not leaves_entry):
                     write_marks(self.client, resource, ref, values, metadata={"uid": uid})

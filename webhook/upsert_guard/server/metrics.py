@@ -68,10 +68,26 @@ class Metrics:
         self._exemptions = at_zero("exemptions_total", "Requests let past a rule.", "reason", EXEMPTIONS)
         self._changes = at_zero("marks_total", "Changes to objects' marks.", "change", CHANGES)
         self.events_dropped = counter("events_dropped_total", "Events left out by the rate limit.")
-        self._fired = counter("fired_total", "Denied, warned and audited requests, by place.", "namespace", "kind")
-        self._targets: dict[tuple[str, str], Counter] = {}
+        self.log_dropped = counter("log_dropped_total", "Log lines lost because nothing read the output in time.")
+        self._fired = counter(
+            "fired_total",
+            "Denied, warned and audited requests, by place.",
+            "namespace",
+            "kind",
+            "rule",
+            "outcome",
+            "tool",
+            "dry_run",
+        )
+        self._targets: set[tuple[str, str]] = set()
         self._targets_lock = threading.Lock()
-        self._elsewhere = self._fired.labels(OTHER, OTHER)
+        self._fired.labels(OTHER, OTHER, Rule.ADOPTION, Outcome.DENIED, NOBODY, "false")
+        self.filter_matches = gauge(
+            "filter_matches", "1 if the registered webhooks are those of this replica's configuration."
+        )
+        self.certificate_usable = gauge(
+            "certificate_usable", "1 if the API server can accept this replica's certificate."
+        )
         self.latency = Histogram(
             "upsert_guard_review_duration_seconds",
             "Time to answer a review.",
@@ -96,15 +112,16 @@ class Metrics:
     def decision(self, decision: Decision, ref: Ref, dry_run: bool) -> None:
         self._decisions[decision.rule, decision.outcome, decision.tool, dry_run].inc()
         if decision.outcome is not Outcome.ALLOWED:
-            self._target(ref.namespace, ref.kind).inc()
+            what = decision.rule, decision.outcome, decision.tool, str(dry_run).lower()
+            self._fired.labels(*self._target(ref.namespace, ref.kind), *what).inc()
         elif decision.reason in self._exemptions and not dry_run:
             self._exemptions[decision.reason].inc()
 
-    def _target(self, namespace: str, kind: str) -> Counter:
+    def _target(self, namespace: str, kind: str) -> tuple[str, str]:
         key = namespace[:63], kind[:63]
-        if known := self._targets.get(key):
-            return known
-        with self._targets_lock:
-            if len(self._targets) >= MAX_TARGETS:
-                return self._elsewhere
-            return self._targets.setdefault(key, self._fired.labels(*key))
+        if key not in self._targets:
+            with self._targets_lock:
+                if len(self._targets) >= MAX_TARGETS:
+                    return OTHER, OTHER
+                self._targets.add(key)
+        return key

@@ -6,7 +6,7 @@ from upsert_guard.cluster.cascade import Cascades
 from upsert_guard.cluster.client import Client
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.schema import Config
-from upsert_guard.filters.webhooks import LOOKUP_TIMEOUT_SECONDS, expected_fingerprint
+from upsert_guard.filters.comparison import expected_fingerprint
 from upsert_guard.helm.programs import EmbeddedHelms
 from upsert_guard.helm.release import ReleaseExaminer
 from upsert_guard.policy.scope import Policy
@@ -21,32 +21,36 @@ from upsert_guard.server.installation import Installation
 from upsert_guard.server.live_objects import LiveObjects
 from upsert_guard.server.metrics import Metrics
 from upsert_guard.server.periodic_audit import PeriodicAudit
+from upsert_guard.server.progress import Progress
 from upsert_guard.server.report import Reporter
+from upsert_guard.server.upkeep import Upkeep
 from upsert_guard.server.withdrawal import Withdrawal
-from upsert_guard.tls.files import FromFiles
-from upsert_guard.tls.managed import SelfManaged
 from upsert_guard.tls.serving import Serving
 
 
 class Replica:
     def __init__(self, config: Config, client: Client, tls_files: tuple[str, str] | None) -> None:
         self.config, self.client, self.tls_files = config, client, tls_files
-        self.stopping = False
-        self.serving = Serving()
+        self.serving, self.progress = Serving(), Progress()
         policy = build_policy(config)
         self.metrics = Metrics(policy, self.serving)
         self.background = Background(self.metrics)
+        self.upkeep = Upkeep(client, config, policy, self.serving, self.background)
         self.audit = PeriodicAudit(client, config, self.metrics)
         events = Events(client, self.background, self.metrics) if config.events else None
         self.admission_app = app.admission(
-            self._handlers(policy, Reporter(self.metrics, self.background, events)), self.metrics
+            self._handlers(policy, Reporter(self.metrics, self.background, events)), self.metrics, self.progress
         )
-        self.probe_app = app.probes(self.metrics, self.unready)
+        self.probe_app = app.probes(self.metrics, self.hung, self.unready)
 
     def _handlers(self, policy: Policy, reporter: Reporter) -> Handlers:
-        client, seconds = self.client, LOOKUP_TIMEOUT_SECONDS - 3
+        # The guard stops waiting early enough for its answer to arrive in time.
+        write_seconds, lookup_seconds = self.config.webhooks.seconds
+        client, seconds = self.client, lookup_seconds - 3
         live = LiveObjects(client, self.background)
-        writes = WriteJudge(policy, Installation(client, reporter), EmbeddedHelms(client, policy.tools), live)
+        writes = WriteJudge(
+            policy, Installation(client, reporter), EmbeddedHelms(client, policy.tools), live, write_seconds - 1.5
+        )
         cascades = Cascades(client, policy, self.config.cascade.ignore_groups, seconds)
         identity = probe.identity(policy, expected_fingerprint(policy))
         return Handlers(
@@ -62,24 +66,27 @@ class Replica:
     def __call__(self) -> None:
         """gunicorn wants a callable. The worker picks one of the two applications by port."""
 
+    def hung(self) -> str:
+        return "reviews go unanswered" if self.progress.is_stuck() else ""
+
     def unready(self) -> str:
         """Readiness never depends on the API server: its trouble would take every replica out at once."""
-        return "stopping" if self.stopping else "" if self.serving.context else "no serving certificate yet"
+        if not (problem := "stopping" if self.stopping else self.upkeep.own_problem() or self.hung()):
+            self.upkeep.found_ready()
+        return problem
+
+    @property
+    def stopping(self) -> bool:
+        return self.upkeep.stopping
 
     def start(self) -> None:
-        tls, every = self.config.tls, self.background.every
-        seconds = tls.check_interval.total_seconds()
-        if self.tls_files:
-            files = FromFiles(self.serving, *self.tls_files)
-            every(lambda: min(seconds, 1), "tls", files.reload)
-            if tls.ca_file:
-                every(lambda: seconds, "tls", lambda: files.publish(self.client, tls.ca_file))
-        else:
-            managed = SelfManaged(self.serving, self.client, self.config)
-            every(lambda: seconds if self.serving.context else min(seconds, 1), "tls", managed.tick)
+        log.start(self.metrics.log_dropped.inc)
+        self.upkeep.start(self.tls_files)
         if self.config.audit.enabled:
-            every(lambda: self.audit.tick_seconds, "audit", self.audit.tick, wait_first=True)
+            self.background.every(lambda: self.audit.tick_seconds, "audit", self.audit.tick, wait_first=True)
         log.write("info", "started", version=__version__, mode=self.config.mode)
 
     def stop(self) -> None:
         self.audit.stop()
+        self.background.give_up()
+        log.flush(seconds=1)

@@ -11,7 +11,7 @@ from upsert_guard.config.schema import Config
 from upsert_guard.errors import GuardError
 from upsert_guard.server.connection import READ_SECONDS
 from upsert_guard.server.replica import Replica
-from upsert_guard.server.worker import ThreadPerConnection
+from upsert_guard.server.worker import FINISH_SECONDS, ThreadPerConnection
 from upsert_guard.tls.files import FromFiles, read_authorities
 from upsert_guard.tls.serving import Serving
 
@@ -45,7 +45,7 @@ def serve(
         # One process holds a replica's counters and caches. More throughput comes from more replicas.
         "workers": 1,
         "worker_class": ThreadPerConnection,
-        "graceful_timeout": int(config.shutdown_delay.total_seconds()) + READ_SECONDS + 5,
+        "graceful_timeout": int(config.shutdown_delay.total_seconds()) + READ_SECONDS + FINISH_SECONDS + 5,
         "control_socket_disable": True,
         "loglevel": "warning",
         "proc_name": "upsert-guard",

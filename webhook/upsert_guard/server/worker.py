@@ -16,7 +16,10 @@ from gunicorn.workers.base import Worker
 from upsert_guard.server.connection import READ_SECONDS, Connection
 from upsert_guard.server.replica import Replica
 
-MAX_CONNECTIONS = 900
+# Each port has a limit of its own, so that a crowd on one leaves the other free.
+MAX_CONNECTIONS, MAX_PLAIN_CONNECTIONS = 800, 100
+# How long a stopping replica goes on with marks and Events that it has queued.
+FINISH_SECONDS = 12
 # A kept-alive connection gets this long to send one more request, whose answer tells the peer to close.
 LINGER_SECONDS = 1.5
 
@@ -26,7 +29,8 @@ class ThreadPerConnection(Worker):  # type: ignore[misc]
     alive: bool
 
     def run(self) -> None:
-        self.connections: set[Connection] = set()
+        # By whether they are on the TLS port, and the oldest first.
+        self.open: dict[bool, dict[Connection, None]] = {True: {}, False: {}}
         self.tls_listener, self.plain_listener = (each.sock for each in self.sockets)
         self.tls_listener.setblocking(False)
         self.plain_listener.setblocking(False)
@@ -44,7 +48,7 @@ class ThreadPerConnection(Worker):  # type: ignore[misc]
         os._exit(0)  # Threads that wait on a slow API server must not hold up the exit.
 
     def _drain(self) -> None:
-        self.wsgi.stopping = True
+        self.wsgi.upkeep.stopping = True
         until = time.monotonic() + self.wsgi.config.shutdown_delay.total_seconds()
         while self._accept_for(0.05) or time.monotonic() < until:
             if time.monotonic() > until + LINGER_SECONDS:
@@ -52,9 +56,15 @@ class ThreadPerConnection(Worker):  # type: ignore[misc]
         self.tls_listener.close()
         self.plain_listener.close()
         closed = time.monotonic()
-        while self.connections and (waited := time.monotonic() - closed) < READ_SECONDS:
-            if waited > LINGER_SECONDS and not any(each.busy for each in self.connections.copy()):
+        while (connections := [each for port in self.open.values() for each in port.copy()]) and (
+            waited := time.monotonic() - closed
+        ) < READ_SECONDS:
+            if waited > LINGER_SECONDS and not any(each.busy for each in connections):
                 break
+            self.notify()
+            time.sleep(0.02)
+        until = time.monotonic() + FINISH_SECONDS
+        while self.wsgi.background.is_busy and time.monotonic() < until:
             self.notify()
             time.sleep(0.02)
 
@@ -81,16 +91,27 @@ class ThreadPerConnection(Worker):  # type: ignore[misc]
         replica = self.wsgi
         connection = Connection(sock, replica.admission_app if secure else replica.probe_app, lambda: replica.stopping)
 
+        others = self.open[secure]
+
         def serve() -> None:
             try:
                 connection.serve(replica.serving.context if secure else None)
             finally:
-                self.connections.discard(connection)
+                others.pop(connection, None)
 
-        if len(self.connections) < MAX_CONNECTIONS:
-            self.connections.add(connection)
+        if len(others) < (MAX_CONNECTIONS if secure else MAX_PLAIN_CONNECTIONS) or _make_room(others):
+            others[connection] = None
             with suppress(RuntimeError):  # The system has no thread to spare.
                 threading.Thread(target=serve, daemon=True).start()
                 return
-        self.connections.discard(connection)
+        others.pop(connection, None)
         sock.close()
+
+
+def _make_room(connections: dict[Connection, None]) -> bool:
+    """Hangs up on the oldest connection that never asked anything, or else on the oldest idle one."""
+    idle = min((each for each in connections.copy() if not each.busy), key=lambda each: each.has_asked, default=None)
+    if idle:
+        connections.pop(idle, None)
+        idle.hang_up()
+    return idle is not None

@@ -39,6 +39,6 @@ class FromFiles:
             self._loaded = pair
 
     def publish(self, client: Client, ca_file: str) -> None:
-        bundle = read_authorities(ca_file)
+        bundle = self.serving.bundle = read_authorities(ca_file)
         self.serving.certificates["ca"] = max(parse(bundle), key=lambda each: each.not_valid_after_utc)
         Registration(client).publish(bundle)

@@ -16,6 +16,8 @@ class Serving:
         self.context: ssl.SSLContext | None = None
         # `serving`, and `ca` where the guard publishes it.
         self.certificates: dict[str, x509.Certificate] = {}
+        # What belongs in caBundle, where the guard publishes that.
+        self.bundle = b""
 
     def use(self, chain: bytes, key: bytes) -> None:
         certificates = parse(chain)

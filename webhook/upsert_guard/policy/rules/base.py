@@ -39,6 +39,8 @@ class Facts(msgspec.Struct):
     claim: Claim
     # This one asks the API server.
     installed_at: InstalledAt
+    # False with `recorder: false`, where no mark is ever written or made exact.
+    is_recorded: bool = True
 
     @property
     def names_itself(self) -> bool:

@@ -17,7 +17,8 @@ def judge(facts: Facts) -> Ruling | None:
     if not (record and record.to == owner and facts.is_named):
         return None
     # `owner: terraform` welcomes any workspace, but only the first that applies.
-    if is_bare(owner) and facts.claim.tool.rejects_annotations and set(facts.rivals) - {record.source}:
+    stays_bare = facts.claim.tool.rejects_annotations or not facts.is_recorded
+    if is_bare(owner) and stays_bare and set(facts.rivals) - {record.source}:
         return None
     if facts.exact_owner == owner:
         return Ruling(Reason.CONSENT)

@@ -49,6 +49,11 @@ class Handlers:
                 return response.answer(self.deletes.handle(review, action, mode))
             if is_pending_record(action):
                 return response.answer(self.releases.handle(review, action))
+            if not self.policy.recorder:  # Then this route gives every answer, and there is no mark to add.
+                is_probe = probe.is_probe(action)
+                return response.answer(
+                    Verdict(notices=[self.identity]) if is_probe else self.recording.handle(review, action, mode)
+                )
             return response.answer(self.claims.handle(review, action, mode))
         except Exception as error:
             return self._after_error(error, refuse=fails_closed(self.policy, action, mode))

@@ -21,8 +21,7 @@ from upsert_guard.server.handlers.lookups import Contester, HelmPrograms, MarkWr
 from upsert_guard.server.previews import Previews
 from upsert_guard.server.report import Reporter
 
-# The answer waits for these requests, so together they stay well inside the webhook's time-out.
-_LOOKUP_SECONDS, _ALL_SECONDS = 1, 3.5
+_LOOKUP_SECONDS = 1
 
 
 class Judged(msgspec.Struct):
@@ -36,18 +35,21 @@ class Judged(msgspec.Struct):
 class WriteJudge:
     """The policy's verdict, with what either handler has to ask or do before it can be given."""
 
-    def __init__(self, policy: Policy, registry: Registry, helm: HelmPrograms, contester: Contester) -> None:
+    def __init__(
+        self, policy: Policy, registry: Registry, helm: HelmPrograms, contester: Contester, seconds: float
+    ) -> None:
+        """`seconds` is how long an answer may wait for requests to the API server, all together."""
         self.policy, self.registry, self.helm, self.contester = policy, registry, helm, contester
-        self._previews = Previews()
+        self.seconds, self._previews = seconds, Previews()
 
     def judge(self, review: Review, write: Write, mode: Mode) -> Judged:
         policy, old, started = self.policy, write.old, time.monotonic()
-        if self.helm.is_at_work(write, started + _LOOKUP_SECONDS):
+        if self.helm.is_at_work(write, started + min(_LOOKUP_SECONDS, self.seconds)):
             policy = policy.embedded_in(write.manager)
         write.previewed = self._previews.has_seen(write)
         verdict = judge_write(policy, write, mode, timestamp(), self.registry.installed_at)
         self._previews.note(write, verdict)
-        judged = Judged(verdict, policy, started + _ALL_SECONDS)
+        judged = Judged(verdict, policy, started + self.seconds)
         if old and verdict.unless_contested:
             # Where the answer is a refusal either way, a controller's retries must not each cost a failed patch.
             is_futile = verdict.unless_contested.denied and self.contester.has_failed_lately(old)

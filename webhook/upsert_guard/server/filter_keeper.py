@@ -1,0 +1,74 @@
+"""Fills in the webhook configurations that ask for it, and says when the registered filter is not this replica's.
+
+During a rollout two configurations run at once. A replica registers its own once, when it starts, so the newest wins.
+After that it steps in only where the webhooks are empty, or where no replica has vouched for them for a while.
+"""
+
+import time
+from collections.abc import Callable
+
+from upsert_guard.cluster.client import Client
+from upsert_guard.cluster.discovery import NAMESPACES
+from upsert_guard.cluster.heartbeat import Heartbeat
+from upsert_guard.cluster.metadata import get_metadata
+from upsert_guard.cluster.registration import Registration
+from upsert_guard.filters import comparison
+from upsert_guard.names import FILTER_LEASE, Manifest
+from upsert_guard.policy.objects import NAMESPACE, Ref
+from upsert_guard.server import log
+
+_MISSED_BEATS = 3
+
+
+class FilterKeeper:
+    def __init__(
+        self, client: Client, namespace: str, wanted: list[Manifest], seconds: float, may_register: Callable[[], bool]
+    ) -> None:
+        """`seconds` is the time between checks."""
+        self.client, self.namespace, self.may_register = client, namespace, may_register
+        self.wanted = {each["kind"]: each["webhooks"] for each in wanted}
+        self._heartbeat = Heartbeat(client, namespace, FILTER_LEASE, comparison.digest(self.wanted))
+        self._patience = max(seconds, 1) * _MISSED_BEATS
+        self._has_registered, self._vouched_at = False, time.monotonic()
+        self.problem, self._logged = "not checked yet", ""
+
+    def check(self, registration: Registration, bundle: bytes) -> None:
+        differing = [kind for kind in self.wanted if not self._is_registered(registration, kind)]
+        ours = [kind for kind in differing if registration.asks_to_be_filled(kind)]
+        if ours and self.may_register() and self._is_our_turn(registration, ours) and not self._home_is_going():
+            for kind in ours:
+                registration.fill(kind, self.wanted[kind], bundle)
+            log.write("info", "registered", kinds=ours)
+            differing = [kind for kind in differing if kind not in ours]
+            ours = []
+        self._report(registration, differing, is_starting=bool(ours) and not self._has_registered)
+        if not ours and any(map(registration.asks_to_be_filled, self.wanted)):
+            self._has_registered, self._vouched_at = True, time.monotonic()
+            self._heartbeat.beat()
+
+    def _is_registered(self, registration: Registration, kind: str) -> bool:
+        live = registration.webhooks_of(kind)
+        return comparison.holds(live, self.wanted[kind], with_time_outs=registration.asks_to_be_filled(kind))
+
+    def _is_our_turn(self, registration: Registration, kinds: list[str]) -> bool:
+        if not self._has_registered or not all(map(registration.webhooks_of, kinds)):
+            return True
+        if self._heartbeat.another_has_beaten():
+            self._vouched_at = time.monotonic()
+        return time.monotonic() > self._vouched_at + self._patience
+
+    def _home_is_going(self) -> bool:
+        """Another replica has then emptied the webhooks on purpose."""
+        home = get_metadata(self.client, NAMESPACES, Ref(*NAMESPACE, "", self.namespace))
+        return home is None or bool(home.deletion_timestamp)
+
+    def _report(self, registration: Registration, differing: list[str], is_starting: bool) -> None:
+        problem = "; ".join(
+            f"the {kind} was made for another configuration or version"
+            if registration.webhooks_of(kind)
+            else f"the {kind} is missing or empty"
+            for kind in differing
+        )
+        if problem and not is_starting and problem != self._logged:
+            log.write("warning", "filter-mismatch", problem=problem)
+        self.problem, self._logged = problem, "" if is_starting else problem
