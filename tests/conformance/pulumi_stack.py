@@ -32,6 +32,14 @@ def imported(name, obj):
     return resource(name, obj, import_="/".join(filter(None, [meta.get("namespace"), meta["name"]])))
 
 
+def _program(lines):
+    def run_each():
+        for line in lines:
+            line()
+
+    return run_each
+
+
 class Stack:
     def __init__(self, plane, folder, name="prod"):
         self.folder, self.name = folder / name, name
@@ -51,7 +59,7 @@ class Stack:
 
     def _attempt(self, operation, lines=None, **options):
         if lines is not None:
-            options["program"] = lambda: [line() for line in lines] and None
+            options["program"] = _program(lines)
         try:
             result = operation(color="never", **options)
         except automation.CommandError as error:
@@ -60,6 +68,10 @@ class Stack:
 
     def preview(self, *lines):
         return self._attempt(self._stack.preview, lines)
+
+    def plan(self, *lines):
+        """The output of `pulumi preview --json`."""
+        return self._stack.preview(program=_program(lines), json=True).stdout
 
     def update(self, *lines):
         """As `pulumi up --skip-preview`."""

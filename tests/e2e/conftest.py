@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from harness import ROOT
 from harness.control_plane import ControlPlane
 from harness.guard import Guard
 from harness.objects import config_map, namespace
@@ -30,6 +31,10 @@ def guard(plane):
     with Guard(plane, CONFIG) as started:
         yield started
         assert started.metric("errors_total", task="internal") == 0
+        decisions = (ROOT / "docs/decisions.md").read_text()
+        assert {
+            line["reason"] for line in started.log(event="decision") if f"`{line['reason']}`" not in decisions
+        } == set()
         api_metrics = plane.api.raw("GET", "/metrics").data.decode()
         assert "apiserver_admission_match_condition_evaluation_errors_total{" not in api_metrics
 

@@ -220,5 +220,8 @@ def test_each_fix_settles_its_finding(cluster):
     plane = cluster[0]
     for _ in range(2):  # An adoption that settles two owners is itself reported, until it is released.
         for finding in findings(plane)[0]["findings"]:
-            plane.shell(finding["fix"].replace("--owner ID", "--owner pulumi:aaaa"))
+            said = plane.shell(finding["fix"].replace("--owner ID", "--owner pulumi:aaaa"), check=False)
+            if finding["finding"] == "contested":  # Only its user knows that the refused tool has let go.
+                said = plane.shell(said.stdout.partition("and then: ")[2] or "false")
+            assert said.returncode == 0, said
     assert findings(plane)[1] == []

@@ -1,5 +1,6 @@
 """Deleting a Namespace or a CRD must not be a way around protection, and must never be left half done."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -53,6 +54,12 @@ def test_a_protected_object_is_found_behind_a_full_page_of_others(api, ns):
         api.create(having(config_map(ns, f"a-{index}"), {ALLOW_DELETE: "yes"}, MANUAL)).must()
     api.create(having(config_map(ns, "z-last"), labels=MANUAL)).must()
     assert f"protected objects: ConfigMap {ns}/z-last." in api.delete(namespace(ns)).message
+
+
+def test_a_refusal_counts_every_protected_object(api, ns):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(api.create, (having(config_map(ns, f"a-{index}"), labels=MANUAL) for index in range(1100))))
+    assert " and 1095 more." in api.delete(namespace(ns)).message
 
 
 def test_repeating_a_refused_delete_does_not_list_every_kind_again(api, plane, adopted, ns):

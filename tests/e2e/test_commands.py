@@ -38,6 +38,8 @@ def test_commands_work_in_bulk_by_selector_and_by_file(api, guard, ns, tmp_path)
         return [marks(api.get(obj)).get("protected") for obj in objects]
 
     assert guard.cli("protect", "cm", "-l", "team=a", "-n", ns, "--dry-run").stdout.count("(dry run)") == 2
+    for flag in (["--dry-run"], ["--dry-run", "server"], ["--dry-run=client"]):
+        assert guard.cli("protect", *flag, "cm/x", "cm/y", "-n", ns).stdout.count("(dry run)") == 2
     assert protected() == [None] * 4
     guard.cli("-n", ns, "protect", "cm", "-l", "team=a")
     assert protected() == ["manual", "manual", None, None]

@@ -94,6 +94,15 @@ def test_refused_objects_survive_rollback_on_failure(spare, unlisting, spare_ns,
     assert ["protected" in marks(api.get(obj)) for obj in objects] == [False] * 3
 
 
+def test_clearing_a_refused_install_reaches_every_kind(spare, unlisting, spare_ns, tmp_path):
+    service = config_map(spare_ns, "web") | {"kind": "Service", "spec": {"clusterIP": "None"}}
+    spare.api.create(service).must()
+    spare.helm("install", "web", write_chart(tmp_path, [service]), "-n", spare_ns, "--take-ownership", check=False)
+    assert "still lists it" in unlisting.cli("release", "svc/web", "-n", spare_ns, check=False).stderr
+    spare.shell(recipe("tools/helm.md", "Clear a refused install", spare_ns))
+    assert marks(spare.api.get(service)) == {}
+
+
 def test_a_forced_takeover_with_other_values_changes_nothing(spare, unlisting, spare_ns, tmp_path):
     api, plane, ns, foreign = spare.api, spare, spare_ns, config_map(spare_ns, a="1")
     api.create(foreign).must()

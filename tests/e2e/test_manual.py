@@ -9,12 +9,14 @@ from harness import ROOT
 from harness.control_plane import ControlPlane
 from harness.docs import commands, recipe
 from harness.guard import Guard, answers_probe
-from harness.objects import config_map, marks
+from harness.objects import config_map, marks, namespace
 from harness.process import eventually
 from harness.replay import Argo, Crossplane, Flux, Pulumi
 from upsert_guard.config.decode import keys_of
 from upsert_guard.config.load import parse
 from upsert_guard.config.schema import Config, Protect, ToolSettings
+from upsert_guard.policy.marks import PROTECTIONS
+from upsert_guard.policy.verdict import Reason, Rule
 
 PAGES = [ROOT / "README.md", ROOT / "manifests/chart/README.md", *ROOT.glob("docs/**/*.md")]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
@@ -48,19 +50,24 @@ def test_the_operators_commands(spare, spare_ns, tmp_path):
     (tmp_path / "settings.yaml").write_text(json.dumps(obj))
     spare.api.create(obj).must()
     with Guard(spare):
+        assert (spare.api.apply(obj, "Terraform").refused, spare.api.delete(obj).refused) == (True, True)
         for page, heading, shows in [
             ("operations.md", "Check it", "was caught"),
-            ("roll-out.md", "3. Enforce", "labeled"),
-            ("audit.md", "Scan", "OWNER"),
-            ("audit.md", "Check", "1 of 1 applies would be refused"),
-            ("reference.md", "Commands", "protected (dry run)"),
+            ("roll-out.md", "3. Enforce", f"namespace/{spare_ns} labeled"),
+            ("audit.md", "Scan", f"upsert-guard settle configmap/settings -n {spare_ns}"),
+            ("audit.md", "Check", "1 of 1 deletes would be refused"),
+            ("reference.md", "Commands", "terraform would take it over"),
+            ("operations.md", "Who was refused", f"ConfigMap {spare_ns}/settings"),
+            ("alerts.md", "UpsertGuardRefusedAdoption", f"ConfigMap {spare_ns}/settings"),
+            ("alerts.md", "UpsertGuardBlockedDelete", f"User admin: ConfigMap {spare_ns}/settings is protected"),
+            ("alerts.md", "UpsertGuardContestedObject", "denied (contested)"),
             ("reference.md", "Marks", "annotated"),
-            ("alerts.md", "UpsertGuardRefusedAdoption", ""),
-            ("alerts.md", "UpsertGuardBlockedDelete", ""),
-            ("alerts.md", "UpsertGuardContestedObject", ""),
             ("operations.md", "Emergency stop", "deleted"),
         ]:
-            assert shows in spare.shell(recipe(page, heading, spare_ns), cwd=tmp_path).stdout
+            assert shows in spare.shell(recipe(page, heading, spare_ns), cwd=tmp_path).stdout, heading
+        assert marks(spare.api.get(obj)) == {"protected": "contested", "allow-delete": "not needed"}
+        assert marks(spare.api.get(namespace(spare_ns))) == {"mode": "enforce"}
+        assert f"{spare_ns}/settings" in (tmp_path / "report.html").read_text()
         eventually(lambda: not answers_probe(spare))
         assert spare.api.apply(obj, "Terraform").ok
         spare.shell(commands("docs/operations.md", "Uninstall"))
@@ -97,3 +104,11 @@ def test_every_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.MULTILINE)
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_decisions_page_has_every_rule_and_reason():
+    source = "".join(file.read_text() for file in (ROOT / "webhook").rglob("*.py") if "plans" not in file.parts)
+    given = r'(?:Pardon\(|Objection\(.*?, |Outcome\.\w+, |BREACH\[mode\], |reason=|REASON = |HOOK = )"([a-z-]+)"'
+    reasons = {*re.findall(given, source), *Reason, *Rule, *PROTECTIONS} - {"adoption", "not-guarded", "new", "absent"}
+    page = (ROOT / "docs/decisions.md").read_text()
+    assert (len(reasons) > 30, [each for each in reasons if f"`{each}`" not in page]) == (True, [])

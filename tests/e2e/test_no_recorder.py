@@ -20,7 +20,7 @@ def guard(spare):
         yield started
         mine = (each for each in spare.audit_events()[audited:] if each["user"]["username"] == GUARD_USER)
         written = {each["objectRef"]["resource"] for each in mine if each["verb"] not in ("get", "list", "watch")}
-        assert (written, started.metric("errors_total")) == ({"events"}, 0)
+        assert (written, started.metric("errors_total")) == ({"events", "leases"}, 0)
 
 
 def tools(api):

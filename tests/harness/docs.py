@@ -5,13 +5,19 @@ import re
 from harness import ROOT
 
 
+def blocks(page, heading=None):
+    """The fenced blocks of a page or of one heading, each with its language."""
+    text = (ROOT / page).read_text()
+    if heading:
+        text = re.search(rf"^##+ {re.escape(heading)}\n(.*?)(?=^##+ |\Z)", text, re.MULTILINE | re.DOTALL)[1]
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
 def commands(page, heading):
     """The shell blocks under one heading, as one script."""
-    text = (ROOT / page).read_text()
-    section = re.search(rf"^##+ {re.escape(heading)}\n(.*?)(?=^##+ |\Z)", text, re.MULTILINE | re.DOTALL)[1]
-    blocks = re.findall(r"^```sh\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
-    assert blocks, f"no commands under {heading!r} in {page}"
-    return "".join(blocks)
+    script = "".join(text for language, text in blocks(page, heading) if language == "sh")
+    assert script, f"no commands under {heading!r} in {page}"
+    return script
 
 
 def recipe(page, heading, namespace):

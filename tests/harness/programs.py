@@ -77,6 +77,10 @@ def helm_provider_plugins(version):
     return str(_bundle(f"helm-provider-{version}", [f"terraform-provider-helm =={version}"]) / "plugins")
 
 
+def kubectl_provider():
+    return str(_bundle("kubectl-provider", ["terraform-provider-kubectl ==2.1.3"]) / "plugins")
+
+
 def debian(*packages):
     """Unpacks Debian's packages, since installing them would start services. Returns the folder."""
     with exclusive(f"debian-{packages[0]}") as prefix:
@@ -108,6 +112,7 @@ if __name__ == "__main__":
     for each in ("etcd", "kubectl", "helm", "flux", "prometheus"):
         program(each)
     helm_3()
+    kubectl_provider()
     for each in HELM_PROVIDERS:
         helm_provider_plugins(each)
     promtool()

@@ -32,9 +32,9 @@ class Workspace:
         env = self.plane.env | {"TF_CLI_ARGS": "-no-color", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
         return run(programs.program("tofu"), *args, cwd=self.dir, env=env, check=check)
 
-    def shell(self, script):
+    def shell(self, script, **options):
         """Runs a recipe that is written for Terraform."""
-        return self.plane.shell(f'terraform() {{ tofu "$@"; }}\n{script}', cwd=self.dir, stdin="yes\n")
+        return self.plane.shell(f'terraform() {{ tofu "$@"; }}\n{script}', cwd=self.dir, stdin="yes\n", **options)
 
     def apply(self, resources=None, check=True):
         if resources is not None:

@@ -10,6 +10,7 @@ NAME = "upsert-guard"
 PROBE_NAME = f"{NAME}-doctor"
 CA_SECRET = f"{NAME}-ca"
 AUDIT_LEASE = f"{NAME}-audit"
+RECENT_LEASE = f"{NAME}-recent"
 FILTER_LEASE = f"{NAME}-filter"
 # On a webhook configuration, it asks the guard to fill in the webhooks.
 SELF_REGISTERED = f"{NAME}.io/self-registered"

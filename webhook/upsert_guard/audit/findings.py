@@ -6,6 +6,7 @@ from enum import StrEnum
 import msgspec
 
 from upsert_guard.policy import marks
+from upsert_guard.policy.adoption import owner_before_takeover
 from upsert_guard.policy.ids import NOBODY, covers
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import NAMESPACE, Entry, Meta, Ref, children
@@ -30,10 +31,13 @@ class Finding(StrEnum):
 
 MEANING = {
     Finding.CONTESTED: "Another owner has claimed it. It cannot be deleted until that is settled.",
-    Finding.TWO_OWNERS: "Either owner can delete it from under the other.",
-    Finding.LIKELY_ADOPTED: "A tool holds an object that someone else made, and nothing stops it from deleting it.",
+    Finding.TWO_OWNERS: "Either owner can delete it from under the other. List a mere patcher in `contributors`.",
+    Finding.LIKELY_ADOPTED: (
+        "A tool holds an object that someone else made, and nothing stops it from deleting it. "
+        "If it only patches it, list it in `contributors` instead."
+    ),
     Finding.IN_TWO_STATES: "Removing either state entry deletes the object that the other still wants.",
-    Finding.ORPHAN: "The tool made it, but none of the given states lists it.",
+    Finding.ORPHAN: "The tool made it, but none of the given states lists it. Import it, or remove it yourself.",
     Finding.COPIED_MARKER: "It has the marker of a tool that never wrote it, and that tool may prune it.",
     Finding.SHARED: "Deleting it would delete the objects of several owners.",
     Finding.ADOPTED: "The guard recorded an adoption, and blocks its deletion.",
@@ -50,7 +54,9 @@ class Item(msgspec.Struct):
     fix: str
 
 
-def examine(tools: Catalog, ref: Ref, meta: Meta, ownership: Ownership) -> Iterator[Item]:
+def examine(tools: Catalog, ref: Ref, meta: Meta, ownership: Ownership, recorded_since: str | None) -> Iterator[Item]:
+    """`recorded_since` is when the recorder began to see creates, if it has."""
+
     def item(finding: Finding, evidence: str, fix: str) -> Item:
         return Item(finding, ref, plain(ownership.owner), plain(evidence), fix.replace("{}", target(ref), 1))
 
@@ -65,9 +71,13 @@ def examine(tools: Catalog, ref: Ref, meta: Meta, ownership: Ownership) -> Itera
         f"{record.to} took it from {record.source} at {record.at} ({record.how}, by {record.by})" if record else ""
     )
     if protection == "contested":
-        yield item(Finding.CONTESTED, history or "a takeover was refused", "upsert-guard release {}")
+        yield item(Finding.CONTESTED, history or "a takeover was refused", "upsert-guard settle {}")
+    elif former := protection == "adopted" and owner_before_takeover(ownership):
+        evidence = f"{history}. The fix gives it back; if the takeover was meant, settle it instead"
+        yield item(Finding.ADOPTED, evidence, f"upsert-guard adopt {{}} --owner {shell_word(former)}")
     elif protection == "adopted":
-        yield item(Finding.ADOPTED, history or f"it is labelled {marks.PROTECTED.name}", "upsert-guard release {}")
+        fix = "upsert-guard settle {}" if record else "upsert-guard release {}"
+        yield item(Finding.ADOPTED, history or f"it is labelled {marks.PROTECTED.name}", fix)
     elif ownership.annotation:
         if not meta.owner_references and (problem := tools.owner_problem(ownership.annotation)):
             yield item(
@@ -77,12 +87,23 @@ def examine(tools: Catalog, ref: Ref, meta: Meta, ownership: Ownership) -> Itera
             )
     elif len(owners := _distinct(ownership.holders)) > 1:
         evidence = "; ".join(f"{holder.id} by {holder.describe()}" for holder in owners)
-        yield item(Finding.TWO_OWNERS, evidence, f"upsert-guard adopt {{}} --owner {shell_word(owners[0].id)}")
+        patchers = [each.id for each in owners[1:] if (tool := tools.of(each.id)) and tool.patches_metadata]
+        # Terraform checks that an object is new before it creates one, so as a second owner it is usually a patch.
+        fix = (
+            _contributors(meta, patchers) if patchers else f"upsert-guard adopt {{}} --owner {shell_word(owners[0].id)}"
+        )
+        yield item(Finding.TWO_OWNERS, evidence, fix)
     elif owners and not protection and (creator := _creator(tools, meta, ownership, owners[0])):
         evidence = f"{creator.manager} created it at {meta.creation_timestamp}, and {owners[0].manager} applies it"
         yield item(Finding.LIKELY_ADOPTED, evidence, "upsert-guard protect {}")
-    elif ownership.owner == NOBODY and meta.untracked and not protection and not _made_by_kubernetes(ref, meta):
+    elif ownership.owner == NOBODY and meta.untracked and not protection and _may_be_a_tools(ref, meta, recorded_since):
         yield item(Finding.UNKNOWN_OWNER, "it has no field manager and no marker", "upsert-guard adopt {} --owner ID")
+
+
+def _contributors(meta: Meta, added: list[str]) -> str:
+    listed = ",".join(filter(None, [meta.get(marks.CONTRIBUTORS), *added]))
+    annotation = shell_word(f"{marks.CONTRIBUTORS.name}={listed}")
+    return f"kubectl annotate --field-manager={marks.GUARD_MANAGER} --overwrite {{}} {annotation}"
 
 
 def _distinct(holders: list[Holder]) -> list[Holder]:
@@ -130,5 +151,8 @@ def _overlap(first: msgspec.Raw, second: msgspec.Raw) -> bool:
     return any(_overlap(ours[name], theirs[name]) for name in ours.keys() & theirs.keys() if name != ".")
 
 
-def _made_by_kubernetes(ref: Ref, meta: Meta) -> bool:
-    return ref.is_default_account or bool(meta.owner_references) or ref.namespace.startswith("kube-")
+def _may_be_a_tools(ref: Ref, meta: Meta, recorded_since: str | None) -> bool:
+    if ref.is_default_account or meta.owner_references or ref.namespace.startswith("kube-"):
+        return False
+    # Had a tool made it since then, the recorder would have said so.
+    return not recorded_since or (meta.creation_timestamp or "") < recorded_since

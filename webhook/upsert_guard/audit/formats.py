@@ -37,6 +37,7 @@ def _grouped(report: Report) -> list[tuple[Finding, list[Item]]]:
 def _summary(report: Report) -> str:
     count = len(report.findings)
     summary = f"{count or 'No'} finding{'' if count == 1 else 's'} in {len(report.objects):,} objects ({report.scope})."
+    summary += f" {len(report.accepted)} more are in the baseline." * bool(report.accepted)
     return summary + (f" Incomplete: {len(report.unlisted)} kinds could not be listed." if report.unlisted else "")
 
 
@@ -64,6 +65,7 @@ def as_json(report: Report) -> Iterator[str]:
         "complete": not report.unlisted,
         "unlisted": report.unlisted,
         "findings": report.findings,
+        "accepted": report.accepted,
         "owners": Counter(row.owner for row in report.objects),
         "objects": report.objects,
     }

@@ -13,6 +13,7 @@ from upsert_guard.clock import timestamp
 from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.discovery import NAMESPACES, Discovery, Resource
 from upsert_guard.cluster.metadata import list_metadata
+from upsert_guard.cluster.registration import Registration
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.schema import Config
 from upsert_guard.policy.ids import NOBODY
@@ -35,8 +36,17 @@ class Report(msgspec.Struct):
     time: str
     objects: list[Row] = []
     findings: list[Item] = []
+    # The findings that a baseline has too.
+    accepted: list[Item] = []
     # Each kind or group that could not be listed, and why.
     unlisted: dict[str, str] = {}
+
+
+def _recorded_since(client: Client) -> str | None:
+    try:
+        return Registration(client).created
+    except ApiError:
+        return None
 
 
 def scan(
@@ -54,6 +64,7 @@ def scan(
     report = Report(client.host, f"namespace {namespace}" if namespace else "all namespaces", timestamp())
     report.unlisted = dict.fromkeys(discovery.unavailable, "its API is unavailable")
     done, risks = list[Resource](), Risks(policy)
+    recorded_since = _recorded_since(client)
 
     def scan_kind(resource: Resource) -> None:
         try:
@@ -67,7 +78,7 @@ def scan(
                 owner = NOBODY if meta.owner_references and not ownership.managers else ownership.owner
                 report.objects.append(Row(ref, sys.intern(plain(owner)), policy.protection(ref, meta)))
                 if policy.judges(ref):
-                    report.findings += examine(policy.tools, ref, meta, ownership)
+                    report.findings += examine(policy.tools, ref, meta, ownership, recorded_since)
                     risks.note(resource, ref, meta, ownership)
                 if states:
                     report.findings += states.examine(ref, meta, ownership)

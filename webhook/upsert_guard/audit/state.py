@@ -1,7 +1,6 @@
 """Reads which objects a Terraform or Pulumi state points to. Nothing else of a state is kept: it holds secrets."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -10,15 +9,13 @@ import msgspec
 
 from upsert_guard.audit.findings import Finding, Item
 from upsert_guard.errors import GuardError
+from upsert_guard.plans.terraform import PATCHES, typed_kind
 from upsert_guard.policy.builtin import PULUMI, TERRAFORM
 from upsert_guard.policy.ids import tool_of
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.ownership import Ownership
 from upsert_guard.policy.text import first_few, plain, target
 from upsert_guard.preflight.sources import read_text
-
-# Terraform resources that change an object but never delete it, and the kind where the type implies one.
-_PATCHES = {"labels": "", "annotations": "", "env": "", "config_map_v1_data": "configmap", "secret_v1_data": "secret"}
 
 
 class Pointer(msgspec.Struct, frozen=True):
@@ -47,9 +44,8 @@ def _terraform_resource(address: str, kind: str, values: dict[str, Any]) -> Iter
         )
     elif kind.startswith("kubernetes_") and values.get("metadata"):
         short, meta = kind.removeprefix("kubernetes_"), values["metadata"][0]
-        typed = re.sub(r"^default_|_v\d\w*$|_", "", short)
-        named = _PATCHES[short] or values["kind"] if short in _PATCHES else typed
-        yield Pointer(address, None, named, meta.get("namespace") or "", meta["name"], owns=short not in _PATCHES)
+        named = PATCHES[short][0] or values["kind"] if short in PATCHES else typed_kind(short)
+        yield Pointer(address, None, named, meta.get("namespace") or "", meta["name"], owns=short not in PATCHES)
 
 
 def _terraform_module(module: dict[str, Any]) -> Iterator[Pointer]:
@@ -131,4 +127,4 @@ class States:
                 (each.describe() for each in ownership.holders if each.id == ownership.owner), "the owner annotation"
             )
             evidence = f"it has {plain(sign)}, and no given state lists it"
-            yield Item(Finding.ORPHAN, ref, owner, evidence, f"kubectl delete {target(ref)}")
+            yield Item(Finding.ORPHAN, ref, owner, evidence, f"upsert-guard explain {target(ref)}")

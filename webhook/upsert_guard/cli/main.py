@@ -13,6 +13,7 @@ from upsert_guard.errors import GuardError
 from upsert_guard.names import DEFAULT_IMAGE, METRICS_PORT, TLS_PORT
 
 Decorator = Callable[[Any], Any]
+_DRY_RUNS = ("server", "client", "none")
 _PORT = click.IntRange(1, 65535)
 
 
@@ -46,18 +47,13 @@ _selection = _all(
 )
 
 
-def _files(required: bool) -> Decorator:
-    return _all(
-        click.option(
-            "-f", "--filename", "files", multiple=True, required=required, metavar="FILE|DIR|-", help="Manifests."
-        ),
-        click.option("-R", "--recursive", is_flag=True, help="Read directories recursively."),
-    )
-
-
+_files = _all(
+    click.option("-f", "--filename", "files", multiple=True, metavar="FILE|DIR|-", help="Manifests."),
+    click.option("-R", "--recursive", is_flag=True, help="Read directories recursively."),
+)
 _targets = _all(
     click.argument("names", nargs=-1, metavar="[KIND/NAME]..."),
-    _files(required=False),
+    _files,
     _selection,
     click.option("--all", "everything", is_flag=True, help="Every object of KIND."),
     _cluster,
@@ -65,7 +61,7 @@ _targets = _all(
 )
 _dry_run = click.option(
     "--dry-run",
-    type=click.Choice(["server", "client", "none"]),
+    type=click.Choice(_DRY_RUNS),
     is_flag=False,
     flag_value="server",
     default="none",
@@ -135,11 +131,31 @@ def adopt(**options: Any) -> None:
 
 
 @cli.command()
+@click.option("--force", is_flag=True, help="Go on even if a former owner could then delete the object.")
 @_targets
 @_dry_run
 def release(**options: Any) -> None:
     """Drop an object's protection. Its owner stays."""
-    _run("protection", "release", options)
+    _run("settling", "release", options)
+
+
+@cli.command()
+@click.option("--backup", metavar="FILE", help="Where to save Helm's records first. Defaults to a new file here.")
+@_targets
+@_dry_run
+def settle(**options: Any) -> None:
+    """Finish a migration: the former owner forgets the object, and then it is released."""
+    _run("settling", "settle", options)
+
+
+@cli.command()
+@click.option("--since", metavar="DURATION", help="Only decisions this young, such as 30m.")
+@click.option("-A", "--all-namespaces", is_flag=True, help="The default, unless -n is given.")
+@_cluster
+@_output("table", "json")
+def recent(**options: Any) -> None:
+    """Show the latest decisions of all replicas."""
+    _run("recent", "recent", options)
 
 
 @cli.command()
@@ -160,6 +176,7 @@ def explain(**options: Any) -> None:
 
 @cli.command()
 @click.option("--state", "states", multiple=True, metavar="FILE", help="A Terraform or Pulumi state. May be repeated.")
+@click.option("--baseline", metavar="FILE", help="An earlier `scan -o json`. Only findings that it lacks count.")
 @_selection
 @_cluster
 @_output("table", "wide", "json", "html")
@@ -169,15 +186,17 @@ def scan(**options: Any) -> None:
 
 
 @cli.command()
-@_files(required=True)
-@click.option("--owner", required=True, metavar="ID", help="The owner id that would apply them.")
+@_files
+@click.option("-k", "--kustomize", "folder", metavar="DIR", help="A Kustomization, which kubectl builds.")
+@click.option("--plan", metavar="FILE|-", help="`terraform show -json PLAN`, or `pulumi preview --json`.")
+@click.option("--owner", metavar="ID", help="The owner id that would apply the manifests.")
 @click.option("--delete", is_flag=True, help="Check deleting the objects instead.")
 @click.option("-l", "--selector", default="", help="Check only the manifests with these labels.")
 @_cluster
-@_output("table", "json")
+@_output("table", "json", "markdown")
 def check(**options: Any) -> None:
-    """Say which applies or deletes would be refused."""
-    _run("audit", "check", options)
+    """Say which applies, deletes or steps of a plan would be refused."""
+    _run("check", "check", options)
 
 
 @cli.command()
@@ -197,13 +216,22 @@ def uninstall(**options: Any) -> None:
     _run("operate", "uninstall", options)
 
 
+def _arguments(given: list[str]) -> list[str]:
+    """A bare --dry-run would take the next word for its value."""
+    followed = zip(given, [*given[1:], ""], strict=False)
+    return ["--dry-run=server" if word == "--dry-run" and after not in _DRY_RUNS else word for word, after in followed]
+
+
 def main() -> None:
     try:
-        sys.exit(cli.main(prog_name="upsert-guard", standalone_mode=False))
+        sys.exit(cli.main(_arguments(sys.argv[1:]), prog_name="upsert-guard", standalone_mode=False))
     except click.ClickException as error:
         error.show()
     except GuardError as error:
         click.echo(f"error: {error}", err=True)
+    except OSError as error:
+        click.echo(f"error: {error}", err=True)
+        os._exit(2)  # Python would try to write the output again as it exits.
     except click.Abort:
         os._exit(130)  # Without waiting for the threads that are still listing.
     except Exception:

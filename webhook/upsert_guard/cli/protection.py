@@ -1,4 +1,4 @@
-"""`adopt`, `release` and `protect`. They write the marks themselves, so they work while the guard is down."""
+"""`adopt` and `protect`, and what every command that changes marks shares. They work while the guard is down."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +17,7 @@ from upsert_guard.policy.ownership import who_owns
 from upsert_guard.policy.settling import is_move
 from upsert_guard.policy.text import plain
 
-_UNCHANGED = "unchanged"
+UNCHANGED = "unchanged"
 Change = Callable[[Resource, Ref, Meta], str]
 
 
@@ -25,7 +25,7 @@ def _with_ref(change: Change, resource: Resource, ref: Ref, meta: Meta) -> tuple
     return ref, change(resource, ref, meta)
 
 
-class _Command:
+class Command:
     def __init__(self, dry_run: str, **options: Any) -> None:
         self.dry_run = dry_run != "none"
         self.targets = Targets.of(options)
@@ -45,7 +45,7 @@ class _Command:
         write_marks(self.session.client, resource, ref, values, metadata=precondition, dry_run=self.dry_run)
 
     def run(self, change: Change, *more: tuple[Targets, Change]) -> int:
-        work = [(self.targets, change)] if self.targets.names or self.targets.files or not more else []
+        work = [(self.targets, change)] if self.targets.are_given or not more else []
         work += more
         results = [each for targets, step in work for each in targets.each(partial(_with_ref, step))]
         if results or self.session.output == "json":
@@ -57,7 +57,7 @@ class _Command:
 
 
 def adopt(owner: str, force_conflicts: bool, replaced: tuple[str, ...], **options: Any) -> int:
-    command = _Command(**options)
+    command = Command(**options)
     tools = command.session.policy.tools
     tool, user = tools.require(owner), whoami(command.session.client).username
 
@@ -67,7 +67,7 @@ def adopt(owner: str, force_conflicts: bool, replaced: tuple[str, ...], **option
         fields = cleanup.without_field_holders(tools, resource, meta) if yields else {}
         values = adoption.by_command(ownership, ref, meta, owner, tool, user, timestamp())
         if not values and not fields:
-            return _UNCHANGED
+            return UNCHANGED
         command.write(resource, ref, meta, values, fields)
         if marks.RECORD in values:
             return f"{owner} may adopt it, and it is protected from deletion"
@@ -77,30 +77,19 @@ def adopt(owner: str, force_conflicts: bool, replaced: tuple[str, ...], **option
         command.write(resource, ref, meta, {marks.ALLOW_DELETE: f"{user} lets {owner} replace it"})
         return f"{owner} may delete it"
 
+    command.targets.only_what_exists = True
     to_replace = Targets(command.session, replaced, (), False, "", False, False)
     return command.run(change, *([(to_replace, allow_delete)] if replaced else []))
 
 
-def release(**options: Any) -> int:
-    command = _Command(**options)
-
-    def change(resource: Resource, _: Ref, meta: Meta) -> str:
-        if not meta.has(marks.PROTECTED) and not meta.has(marks.RECORD):
-            return _UNCHANGED
-        cleanup.release(command.session.client, command.session.policy.tools, resource, meta, command.dry_run)
-        return "released"
-
-    return command.run(change)
-
-
 def protect(**options: Any) -> int:
-    command = _Command(**options)
+    command = Command(**options)
 
     def change(resource: Resource, ref: Ref, meta: Meta) -> str:
         # A move's protection runs out.
         lasting = "" if is_move(ref, meta) else marks.protection(ref, meta)
         if lasting and marks.blocks_delete(ref, meta):
-            return _UNCHANGED
+            return UNCHANGED
         command.write(resource, ref, meta, {marks.PROTECTED: lasting or "manual", marks.ALLOW_DELETE: None})
         return "protected"
 

@@ -14,6 +14,7 @@ from upsert_guard.config.load import load, parse
 from upsert_guard.config.schema import Config
 from upsert_guard.names import NAME
 from upsert_guard.policy.scope import Policy
+from upsert_guard.policy.text import plain
 
 
 class Session:
@@ -24,6 +25,13 @@ class Session:
         self.client = Client(kubeconfig, context)
         self.chosen_namespace, self.output = namespace, output
         self.namespace = namespace or self.client.default_namespace
+        self.notes: list[str] = []
+
+    def note(self, text: str) -> None:
+        """Tells the user, once, of a limit to what follows."""
+        if text not in self.notes:
+            self.notes.append(text)
+            click.echo(f"note: {plain(text)}", err=True)
 
     @cached_property
     def guard_namespace(self) -> str:
@@ -45,8 +53,9 @@ class Session:
         except ApiError as error:
             if error.status != 403:
                 raise
-            click.echo(
-                f"note: you may not read the ConfigMap {namespace}/{NAME}, so defaults apply; see --config", err=True
+            self.note(
+                f"the installed configuration could not be read (you may not get the ConfigMap {namespace}/{NAME}), "
+                "so defaults apply and the webhook may answer otherwise; see --config"
             )
             found = {}
         text = found.get("data", {}).get("config.yaml", "")

@@ -1,7 +1,7 @@
-"""Which objects a command is about: KIND/NAME, KIND/NAMESPACE/NAME, KIND NAME, KIND with a selector, or manifests."""
+"""Which objects a command is about: by name, by kind, by selector or by manifest."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import click
@@ -11,6 +11,7 @@ from upsert_guard.cluster.client import ApiError
 from upsert_guard.cluster.discovery import Resource
 from upsert_guard.cluster.metadata import get_metadata, list_metadata
 from upsert_guard.errors import GuardError
+from upsert_guard.policy import marks
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.text import plain
 from upsert_guard.preflight import documents, selector
@@ -28,7 +29,15 @@ class Targets:
     selector: str
     all_namespaces: bool
     everything: bool
+    # Manifests also list hooks, and objects that are yet to be made. Some commands pass over those.
+    only_what_exists: bool = False
     failed: bool = False
+    _found: list[tuple[Resource, Ref]] | None = None
+    _failures: set[Ref] = field(default_factory=set)
+
+    @property
+    def are_given(self) -> bool:
+        return bool(self.names or self.files or self.selector)
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> "Targets":
@@ -44,19 +53,42 @@ class Targets:
         return resource, resource.ref(Meta(name, namespace or self.session.namespace))
 
     def _from_files(self) -> Iterator[tuple[Resource, Ref]]:
-        selects = selector.parse(self.selector)
-        for each in documents.read(self.files, self.recursive):
-            if not (resource := self.session.discovery.of_kind(each.group, each.kind)):
+        selects, manifests = selector.parse(self.selector), documents.read(self.files, self.recursive)
+        for each in manifests:
+            resource = self.session.discovery.of_kind(each.group, each.kind)
+            is_new_kind = not resource and any(other.defines == (each.group, each.kind) for other in manifests)
+            if not selects(each.meta) or (self.only_what_exists and (each.hook or is_new_kind or not each.meta.name)):
+                continue
+            if not resource:
                 raise GuardError(f"{each.source}: the server has no kind {each.kind!r} in group {each.group!r}")
-            if selects(each.meta):
-                yield self._at(resource, each.meta.name, each.meta.namespace)
+            found = self._at(resource, each.meta.name, each.meta.namespace)
+            if not self.only_what_exists or get_metadata(self.session.client, *found):
+                yield found
+            else:
+                self.session.note(f"{found[1]} does not exist, and is passed over")
+
+    def _of_every_kind(self) -> Iterator[tuple[Resource, Ref]]:
+        """Unlike kubectl's `all`, it leaves out no kind. Controllers' children count only if they are protected."""
+        session, where = self.session, "" if self.all_namespaces else self.session.namespace
+        for group in session.discovery.unavailable:
+            self._fail(group, "its API is unavailable")
+        for kind in (each for each in session.discovery.stored if each.namespaced or self.all_namespaces):
+            try:
+                for meta in list_metadata(session.client, kind, where, self.selector):
+                    ref = kind.ref(meta)
+                    if session.policy.judges(ref) and (not meta.owner_references or marks.protection(ref, meta)):
+                        yield kind, ref
+            except ApiError as error:
+                self._fail(kind, error)
 
     def _resolve(self) -> list[tuple[Resource, Ref]]:
-        names, session = self.names, self.session
+        names, session = self.names or (("all",) if self.selector and not self.files else ()), self.session
         if bool(names) == bool(self.files):
-            raise GuardError("name the objects as KIND/NAME, as KIND with -l or --all, or with -f")
+            raise GuardError("name the objects as KIND/NAME, as KIND or `all` with -l or --all, or with -f")
         if self.files:
             return list(self._from_files())
+        if names == ("all",):
+            return list(self._of_every_kind())
         resolve, listing = session.discovery.resolve, bool(self.selector or self.everything)
         if len(names) == 1 and "/" not in names[0]:
             if not listing:
@@ -77,17 +109,23 @@ class Targets:
         )
         return [self._at(resolve(kind), *reversed(name.split("/", 1))) for kind, name in pairs]
 
+    def _fail(self, subject: object, error: object) -> None:
+        self.failed = True
+        click.echo(f"error: {plain(str(subject))}: {error}", err=True)
+
     def each(self, work: Callable[[Resource, Ref, Meta], T]) -> list[T]:
-        """One object's failure is reported, and the others go on."""
-        results, found = [], self._resolve()
-        if not found:
-            click.echo("No objects found.", err=True)
-        for resource, ref in found:
+        """One object's failure is reported, and the others go on. A second call leaves out those that have failed."""
+        if self._found is None:
+            self._found = self._resolve()
+            if not self._found:
+                click.echo("No objects found.", err=True)
+        results = []
+        for resource, ref in (each for each in self._found if each[1] not in self._failures):
             try:
                 results.append(self._one(resource, ref, work))
             except GuardError as error:
-                self.failed = True
-                click.echo(f"error: {plain(str(ref))}: {error}", err=True)
+                self._failures.add(ref)
+                self._fail(ref, error)
         return results
 
     def _one(self, resource: Resource, ref: Ref, work: Callable[[Resource, Ref, Meta], T], attempt: int = 1) -> T:

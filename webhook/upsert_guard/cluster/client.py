@@ -1,13 +1,14 @@
 """Raw requests to the API server. The kubernetes package supplies credentials and TLS; its models are too slow."""
 
 import os
+import threading
 import time
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import msgspec
 import urllib3
@@ -26,6 +27,8 @@ _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 # A smaller difference from the API server's clock may be only the rounding of its Date header, or a slow answer.
 _CLOCK_TOLERANCE_SECONDS = 30
 _PAUSES = (0.05, 0.2, 0.5, 1.0)
+# With the package's own five minutes, the plugin for a short-lived token would run before every request.
+kube.kube_config.EXPIRY_SKEW_PREVENTION_DELAY = timedelta(seconds=5)
 
 
 class ApiError(GuardError):
@@ -47,7 +50,8 @@ class _Status(msgspec.Struct):
 class Client:
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         self.kubeconfig = kubeconfig
-        self._settings = Configuration()
+        self._settings, self._renewing = Configuration(), threading.Lock()
+        self._impersonation: list[tuple[str, str]] = []
         files, home = kubeconfig or os.environ.get("KUBECONFIG"), os.path.expanduser("~/.kube/config")
         in_pod = not files and not context and "KUBERNETES_SERVICE_HOST" in os.environ and not os.path.exists(home)
         try:
@@ -72,7 +76,20 @@ class Client:
         kube.load_kube_config(files, context, client_configuration=self._settings, persist_config=False)
         contexts = kube.kube_config.KubeConfigMerger(files).config
         chosen = contexts["contexts"].get_with_name(context or contexts["current-context"])
+        users, name = contexts.safe_get("users") and contexts["users"], chosen["context"].safe_get("user")
+        entry = users.get_with_name(name, safe=True) if users and name else None
+        self._use(entry.value.get("user") or {} if entry else {})
         return str(chosen["context"].safe_get("namespace") or "default")
+
+    def _use(self, user: dict[str, Any]) -> None:
+        """The kubernetes package ignores impersonation, and goes on as nobody if a credential plugin fails."""
+        if "exec" in user and not self._settings.api_key and not self._settings.cert_file:
+            raise kube.ConfigException(f"its credential plugin {user['exec'].get('command')!r} gave no credentials")
+        extras = (user.get("as-user-extra") or {}).items()
+        pairs = [("User", user.get("as")), ("Uid", user.get("as-uid"))]
+        pairs += [("Group", each) for each in user.get("as-groups") or ()]
+        pairs += [(f"Extra-{quote(key, safe='')}", each) for key, values in extras for each in values]
+        self._impersonation = [(f"Impersonate-{key}", value) for key, value in pairs if value]
 
     def send(
         self,
@@ -99,11 +116,16 @@ class Client:
     def _request(
         self, method: str, path: str, query: Mapping[str, object] | None, headers: dict[str, str], **options: Any
     ) -> urllib3.BaseHTTPResponse:
-        headers = headers | {"User-Agent": f"upsert-guard/{__version__}"}
-        headers |= {each["key"]: each["value"] for each in self._settings.auth_settings().values() if each["value"]}
+        sent = urllib3.HTTPHeaderDict(
+            [*headers.items(), *self._impersonation, ("User-Agent", f"upsert-guard/{__version__}")]
+        )
+        with self._renewing:  # Or every thread would run the credential plugin when a token expires.
+            sent.update(
+                {each["key"]: each["value"] for each in self._settings.auth_settings().values() if each["value"]}
+            )
         url = f"{self.host}{path}?{urlencode({key: value for key, value in (query or {}).items() if value})}"
         try:
-            response = self._pool.request(method, url, headers=headers, retries=False, **options)
+            response = self._pool.request(method, url, headers=sent, retries=False, **options)
         except urllib3.exceptions.ReadTimeoutError:
             raise ApiError(0, f"the API server at {self.host} timed out") from None
         except urllib3.exceptions.HTTPError as error:

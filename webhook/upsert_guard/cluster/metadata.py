@@ -124,6 +124,7 @@ class Modes:
     def __init__(self, client: Client, default: Mode) -> None:
         self.client, self.default = client, default
         self._known: dict[str, Mode] = {"": default}
+        self.unseen: set[str] = set()
 
     def of(self, namespace: str) -> Mode:
         if namespace not in self._known:
@@ -133,5 +134,6 @@ class Modes:
                 if error.status != 403:
                     raise
                 meta = None  # A pipeline's account may see only inside its namespace.
+                self.unseen.add(namespace)
             self._known[namespace] = marks.namespace_mode(meta, self.default) if meta else self.default
         return self._known[namespace]

@@ -1,5 +1,6 @@
 """Reads the configuration: the file, then UPSERT_GUARD_* overrides."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
@@ -16,6 +17,7 @@ from upsert_guard.errors import GuardError
 from upsert_guard.policy.builtin import BUILTIN
 
 ENV_PREFIX = "UPSERT_GUARD_"
+_MOST_VALUES = 100_000
 # Kubernetes injects these into every pod beside a Service whose name starts with upsert-guard.
 _SERVICE_LINK = re.compile(r"UPSERT_GUARD_(\w+_)?(SERVICE_(HOST|PORT)\w*|PORT(_\d+_\w+)?)")
 
@@ -29,8 +31,9 @@ def load(path: str | None, environ: Mapping[str, str]) -> Config:
 
 
 def _document(data: bytes, source: str) -> Any:
+    count = itertools.count()
     try:
-        roots = [_as_text(root, source) for root in yaml.compose_all(data, yaml.SafeLoader)]
+        roots = [_as_text(root, source, count) for root in yaml.compose_all(data, yaml.SafeLoader)]
     except (yaml.YAMLError, RecursionError) as error:
         raise GuardError(f"{source} is not valid YAML: {error}".replace('"<byte string>"', source)) from None
     given, *more = [root for root in roots if root is not None] or [None]
@@ -51,21 +54,23 @@ def parse(data: bytes, source: str, environ: Mapping[str, str]) -> Config:
     return config
 
 
-def _as_text(node: yaml.Node, path: str) -> Any:
+def _as_text(node: yaml.Node, path: str, count: Iterator[int]) -> Any:
+    if next(count) > _MOST_VALUES:
+        raise GuardError(f"{path} has over {_MOST_VALUES:,} values, counting what its aliases stand for")
     if isinstance(node, yaml.SequenceNode):
-        return [_as_text(item, path) for item in node.value]
+        return [_as_text(item, path, count) for item in node.value]
     if not isinstance(node, yaml.MappingNode):
         return None if node.tag.endswith(":null") else node.value
     mapping: dict[str, Any] = {}
     merged: dict[str, Any] = {}
     for key, value in node.value:
         if key.tag.endswith(":merge") and isinstance(value, yaml.MappingNode):
-            merged |= _as_text(value, path)
+            merged |= _as_text(value, path, count)
         elif not isinstance(key.value, str) or key.value in mapping:
             problem = f"{key.value!r} is given twice" if isinstance(key.value, str) else "a key must be plain text"
             raise GuardError(f"{path}, line {key.start_mark.line + 1}: {problem}")
         else:
-            mapping[key.value] = _as_text(value, path)
+            mapping[key.value] = _as_text(value, path, count)
     return merged | mapping
 
 

@@ -18,7 +18,7 @@ from upsert_guard.preflight.skimming import Budget, TooLargeError
 
 MOST_MEBIBYTES = 16
 MOST_OBJECTS = 5000
-_MOST_VALUES = 1_000_000
+MOST_VALUES = 1_000_000
 _GZIP = 16 + zlib.MAX_WBITS
 _LATER_FORMAT = re.compile(r"(helm\.sh/|sh\.helm\.)release\.v(?!1\b)")
 
@@ -76,10 +76,8 @@ def read(stored: bytes, is_secret: bool, kept: Container[Key]) -> Release:
         outer = msgspec.json.decode(stored, type=_Stored)
         if _LATER_FORMAT.match(outer.type) or _LATER_FORMAT.match(outer.metadata.name):
             raise UnreadableError("its format is unknown")
-        # Helm encodes its record as base64, and a Secret does so again.
-        packed = base64.b64decode(base64.b64decode(outer.data.release) if is_secret else outer.data.release)
-        found = msgspec.json.decode(_unzip(packed), type=_Release)
-    except (ValueError, zlib.error, RecursionError):
+        found = msgspec.json.decode(unpack(outer.data.release, is_secret), type=_Release)
+    except (ValueError, RecursionError):
         raise UnreadableError("it is corrupt, or its format is unknown") from None
     if not found.name or not found.namespace:
         raise UnreadableError("it names no release")
@@ -92,20 +90,25 @@ def read(stored: bytes, is_secret: bool, kept: Container[Key]) -> Release:
     return Release(found.name, found.namespace, operation, found.apply_method == "ssa", listed)
 
 
-def _unzip(packed: bytes) -> bytes:
-    unzipper = zlib.decompressobj(_GZIP)
-    data = unzipper.decompress(packed, MOST_MEBIBYTES * 1024 * 1024)
+def unpack(value: str, is_secret: bool) -> bytes:
+    """The release as JSON. Raises a ValueError if the value is corrupt."""
+    # Helm encodes its record as base64, and a Secret does so again.
+    packed, unzipper = base64.b64decode(base64.b64decode(value) if is_secret else value), zlib.decompressobj(_GZIP)
+    try:
+        data = unzipper.decompress(packed, MOST_MEBIBYTES * 1024 * 1024)
+    except zlib.error:
+        raise ValueError from None
     if len(data) == MOST_MEBIBYTES * 1024 * 1024:
         raise UnreadableError(f"it unpacks to {MOST_MEBIBYTES} MiB or more")
     if not unzipper.eof:
-        raise zlib.error
+        raise ValueError
     return data
 
 
 def _documents(release: _Release, operation: str) -> list[Document]:
     hooks = [(each.manifest, Hook(each.events, each.delete_policies)) for each in release.hooks]
     texts = [(release.manifest, None), *((text, hook) for text, hook in hooks if text and hook.runs_in(operation))]
-    budget, listed = Budget(_MOST_VALUES), list[Document]()
+    budget, listed = Budget(MOST_VALUES), list[Document]()
     try:
         for text, hook in texts:
             for document in documents.in_yaml(text, budget):

@@ -3,7 +3,17 @@
 from dataclasses import dataclass, replace
 
 from upsert_guard.config.schema import Roles
-from upsert_guard.names import AUDIT_LEASE, CA_SECRET, FILTER_LEASE, MUTATING, NAME, VALIDATING, Manifest, manifest
+from upsert_guard.names import (
+    AUDIT_LEASE,
+    CA_SECRET,
+    FILTER_LEASE,
+    MUTATING,
+    NAME,
+    RECENT_LEASE,
+    VALIDATING,
+    Manifest,
+    manifest,
+)
 
 _API = "rbac.authorization.k8s.io"
 
@@ -51,6 +61,7 @@ LEASE = Role(
         Grant("coordination.k8s.io", ("leases",), ("create",), _NO_AUDIT),
         Grant("coordination.k8s.io", ("leases",), ("get", "update"), _NO_AUDIT, AUDIT_LEASE),
         Grant("coordination.k8s.io", ("leases",), ("get", "patch"), "replicas cannot agree on a filter", FILTER_LEASE),
+        Grant("coordination.k8s.io", ("leases",), ("get", "update"), "`recent` shows nothing", RECENT_LEASE),
     ),
 )
 CA = Role(

@@ -72,6 +72,7 @@ FLUX = Tool(
     moves=True,
     advice="Remove it from the Kustomization, or mark a partial manifest with upsert-guard.io/intent=patch. " + _IN_GIT,
     forget="annotate it with kustomize.toolkit.fluxcd.io/prune=disabled",
+    keeps=(Key("annotations", "kustomize.toolkit.fluxcd.io/prune"), "disabled"),
 )
 _INSTALLATION = Key("annotations", "argocd.argoproj.io/installation-id")
 ARGOCD = Tool(
@@ -94,6 +95,7 @@ ARGOCD = Tool(
     warn_on_dry_run=True,
     advice="Remove it from the Application, or mark a partial manifest with upsert-guard.io/intent=patch. " + _IN_GIT,
     forget="annotate it with argocd.argoproj.io/sync-options=Prune=false,Delete=false",
+    keeps=(Key("annotations", "argocd.argoproj.io/sync-options"), "Prune=false,Delete=false"),
 )
 TERRAFORM = Tool(
     "terraform",

@@ -41,9 +41,13 @@ def _losers(old: Meta, new: Meta, manager: str) -> list[str]:
     return [entry.manager for entry in others if after.get((entry.manager, entry.operation)) != entry.fields]
 
 
+def consent(ref: Ref, owner: str) -> str:
+    command = f"upsert-guard adopt {target(ref)} --owner {shell_word(owner)}"
+    return f"To adopt it on purpose, set {marks.OWNER.name} on the live object: {command}"
+
+
 def takeover(write: Write, old: Meta, claim: Claim, owner: str, consequence: str) -> str:
     ref, claimant, losers = write.ref, plain(claim.claimant), _losers(old, write.new, claim.manager)
-    consent = shell_word(claim.tool.name if claim.tool.random_instance else claim.claimant)
     record = marks.record_of(ref, old)
     sentences = (
         f"{plain(str(ref))} {belongs_to(owner, old)}, and {claimant} would take it over.",
@@ -57,8 +61,7 @@ def takeover(write: Write, old: Meta, claim: Claim, owner: str, consequence: str
         f"Then lift the protection with `upsert-guard release {target(ref)}`."
         if claim.tool.back_out and consequence == CONTESTED
         else "",
-        f"To adopt it on purpose, set {marks.OWNER.name} on the live object: "
-        f"upsert-guard adopt {target(ref)} --owner {consent}",
+        consent(ref, claim.tool.name if claim.tool.random_instance else claim.claimant),
     )
     return " ".join(filter(None, sentences))
 

@@ -97,6 +97,12 @@ class Tool(msgspec.Struct, frozen=True):
     # Set if a refused object can stay in the tool's state, so that giving up on it deletes it: how to avoid that.
     back_out: str = ""
     forget: str = "remove it from the tool's state without deleting it"
+    # The annotation, and its value, that keep the tool from pruning a live object.
+    keeps: tuple[Key, str] | None = None
+
+    @property
+    def keep_annotation(self) -> str:
+        return f"{self.keeps[0].name}={self.keeps[1]}" if self.keeps else ""
 
     @property
     def by_marker(self) -> bool:

@@ -29,10 +29,12 @@ from upsert_guard.preflight.documents import Document
 from upsert_guard.preflight.manifests import judge_manifest
 
 _CASCADE_SECONDS = 60
+# Outcomes that only a plan's check gives: harm that the webhook does not stop, and what could not be judged.
+RISK, UNCHECKED = "risk", "unchecked"
 
 
 class Answer(msgspec.Struct):
-    outcome: Outcome
+    outcome: str
     reason: str
     message: str = ""
 
@@ -46,7 +48,7 @@ class Answer(msgspec.Struct):
 
 class Result(msgspec.Struct):
     source: str
-    ref: Ref
+    ref: Ref | None
     answer: Answer
 
 
@@ -72,13 +74,17 @@ class Preflight:
             judge_manifest(self.policy, owner, self.user, ref, document, live, mode, lambda: self._installed_at)
         )
 
-    def deletes(self, resource: Resource, ref: Ref, live: Meta, tools: list[str]) -> list[Answer]:
+    def deletes(
+        self, resource: Resource, ref: Ref, live: Meta, tools: list[str], also_deleted: Container[Ref] = ()
+    ) -> list[Answer]:
         """The answers to the caller, standing in for the users of each tool in turn. An empty name is no tool."""
 
         @cache
         def contents() -> Contents:
             definition = self.client.send("GET", resource.path(name=ref.name)).data if ref.type == CRD else b""
-            return self.cascades.contents(ref, definition)
+            found = self.cascades.contents(ref, definition)
+            owned = {each: owner for each, owner in found.owned.items() if each not in also_deleted}
+            return msgspec.structs.replace(found, owned=owned)
 
         mode, deletes = self.modes.of(ref.namespace), (Delete(ref, self.user, live, by=tool) for tool in tools)
         return [Answer.of(judge_delete(self.policy, each, mode, timestamp(), contents)) for each in deletes]

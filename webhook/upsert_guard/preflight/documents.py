@@ -38,7 +38,7 @@ class Document(msgspec.Struct):
 
 def read(paths: Iterable[str], recursive: bool = False) -> list[Document]:
     paths = list(paths)
-    documents = [each for path in paths for file in _files(path, recursive) for each in _documents(file)]
+    documents = [each for path in paths for file in _files(path, recursive) for each in in_text(read_text(file), file)]
     if not documents:
         # An empty pipe usually means that the command before it failed.
         raise GuardError(f"no objects in {', '.join(describe(path) for path in paths)}")
@@ -61,8 +61,8 @@ def _files(path: str, recursive: bool) -> list[str]:
     return sorted(str(each) for each in found if each.suffix.lower() in _EXTENSIONS and not each.is_dir())
 
 
-def _documents(path: str) -> Iterator[Document]:
-    text, number, chart_file = read_text(path), 1, ""
+def in_text(text: str, path: str) -> Iterator[Document]:
+    number, chart_file = 1, ""
     try:
         for value, preamble in _json_values(text) or _yaml_values(text):
             # A file under crds/ may hold several documents, and only the first follows the comment.

@@ -17,7 +17,18 @@ from upsert_guard.tls.serving import Serving
 
 MAX_TARGETS = 200
 OTHER = "(other)"
-ERRORS = ("audit", "bad_request", "cascade", "events", "internal", "marking", "registration", "release", "tls")
+ERRORS = (
+    "audit",
+    "bad_request",
+    "cascade",
+    "events",
+    "internal",
+    "marking",
+    "recent",
+    "registration",
+    "release",
+    "tls",
+)
 EXEMPTIONS = ("allow-delete", "controller", "exempt", "terminating")
 CHANGES = ("adopted", "contested", "owner", "released", "restored")
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)

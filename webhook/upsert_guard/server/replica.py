@@ -4,6 +4,7 @@ from upsert_guard import __version__
 from upsert_guard.admission import probe
 from upsert_guard.cluster.cascade import Cascades
 from upsert_guard.cluster.client import Client
+from upsert_guard.cluster.journal import Journal
 from upsert_guard.config.compile import build_policy
 from upsert_guard.config.schema import Config
 from upsert_guard.filters.comparison import expected_fingerprint
@@ -22,6 +23,7 @@ from upsert_guard.server.live_objects import LiveObjects
 from upsert_guard.server.metrics import Metrics
 from upsert_guard.server.periodic_audit import PeriodicAudit
 from upsert_guard.server.progress import Progress
+from upsert_guard.server.recent import Recent
 from upsert_guard.server.report import Reporter
 from upsert_guard.server.upkeep import Upkeep
 from upsert_guard.server.withdrawal import Withdrawal
@@ -38,8 +40,9 @@ class Replica:
         self.upkeep = Upkeep(client, config, policy, self.serving, self.background)
         self.audit = PeriodicAudit(client, config, self.metrics)
         events = Events(client, self.background, self.metrics) if config.events else None
+        recent = Recent(Journal(client, config.namespace), self.background)
         self.admission_app = app.admission(
-            self._handlers(policy, Reporter(self.metrics, self.background, events)), self.metrics, self.progress
+            self._handlers(policy, Reporter(self.metrics, self.background, events, recent)), self.metrics, self.progress
         )
         self.probe_app = app.probes(self.metrics, self.hung, self.unready)
 

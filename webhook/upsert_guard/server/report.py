@@ -1,19 +1,26 @@
-"""Makes each decision known: a counter, a log line and, where people would look for one, an Event."""
+"""Makes each decision known: a counter, a log line and, where people would look, an Event and `recent`."""
+
+import msgspec
 
 from upsert_guard.admission.review import Review
+from upsert_guard.clock import timestamp
+from upsert_guard.cluster.journal import Entry
 from upsert_guard.policy import marks
-from upsert_guard.policy.objects import Delete, Write
+from upsert_guard.policy.objects import Delete, Ref, Write
 from upsert_guard.policy.text import plain
-from upsert_guard.policy.verdict import Outcome, Rule, Verdict
+from upsert_guard.policy.verdict import Decision, Outcome, Rule, Verdict
 from upsert_guard.server import log
 from upsert_guard.server.background import Background
 from upsert_guard.server.events import Events
 from upsert_guard.server.metrics import Metrics
+from upsert_guard.server.recent import Recent
+
+_OVERRIDES = ("allow-delete", "exempt")
 
 
 class Reporter:
-    def __init__(self, metrics: Metrics, background: Background, events: Events | None) -> None:
-        self.metrics, self.background, self.events = metrics, background, events
+    def __init__(self, metrics: Metrics, background: Background, events: Events | None, recent: Recent) -> None:
+        self.metrics, self.background, self.events, self.recent = metrics, background, events, recent
 
     def failed(self, task: str, error: Exception) -> None:
         self.background.failed(task, error)
@@ -40,6 +47,8 @@ class Reporter:
             fields["claimant"] = plain(decision.claimant)
             if decision.reason == "allow-delete" and action.old:
                 fields["allow_delete"] = plain(action.old.get(marks.ALLOW_DELETE))
+            if decision.outcome is not Outcome.ALLOWED or decision.reason in _OVERRIDES or "adopted" in verdict.changes:
+                self.recent.add(_entry(review, action, decision))
         log.write("warning" if verdict.denied else "info", "decision" if decision else "marks", **fields)
         if action.dry_run:
             return
@@ -47,6 +56,12 @@ class Reporter:
             self.metrics.change(change)
         if self.events and with_event and action.old and (event := _event(action, verdict)):
             self.events.emit(review, ref, action.old.uid, *event)
+
+
+def _entry(review: Review, action: Write | Delete, decision: Decision) -> Entry:
+    ref = Ref(*map(plain, msgspec.structs.astuple(action.ref)))
+    what = decision.rule, decision.outcome, decision.reason, plain(decision.owner), plain(decision.claimant)
+    return Entry(timestamp(), plain(action.user.username), ref, review.operation, action.dry_run, *what)
 
 
 def _event(action: Write | Delete, verdict: Verdict) -> tuple[str, str, str] | None:
@@ -60,7 +75,7 @@ def _event(action: Write | Delete, verdict: Verdict) -> tuple[str, str, str] | N
         else:
             refused = "ReferenceRefused" if decision.rule is Rule.REFERENCE else "DeletionRefused"
             reason = refused if verdict.denied else "ProtectionOverridden"
-        return reason, "Warning", decision.message
+        return reason, "Warning", f"User {user}: {decision.message}"
     if decision and decision.reason == "exempt":
         return "ProtectionOverridden", "Warning", f"{user} is exempt, so the {decision.rule} rule did not refuse it."
     if "adopted" in verdict.changes:

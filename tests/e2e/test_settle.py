@@ -1,0 +1,136 @@
+"""`settle` and `release`: no advice leads to a deletion."""
+
+import json
+import stat
+
+import pytest
+
+from harness.charts import write_chart
+from harness.helms import helm_program
+from harness.objects import MODE, config_map, marks, namespace
+from harness.process import eventually
+from harness.replay import Crossplane, Flux, Plain
+
+
+def fix_of(guard, ns, name="settings"):
+    report = json.loads(guard.cli("scan", "-n", ns, "-o", "json", check=False).stdout)
+    (fix,) = (each["fix"] for each in report["findings"] if each["ref"]["name"] == name)
+    return fix
+
+
+def records(plane, ns):
+    listed = plane.kubectl("get", "secret,configmap", "-n", ns, "-l", "owner=helm,name=web", "-o", "json").stdout
+    return [each["data"] for each in json.loads(listed)["items"]]
+
+
+@pytest.mark.parametrize(("kind", "storage"), [("helm-4", "secret"), ("helm-3", "configmap")])
+def test_after_scans_fix_the_old_release_leaves_the_object_alone(api, guard, plane, ns, tmp_path, kind, storage):
+    helm, moved, kept = helm_program(kind, plane, ns, tmp_path, storage), config_map(ns, a="1"), config_map(ns, "kept")
+    listed = {"apiVersion": "v1", "kind": "List", "items": [moved, kept]}
+    for templates in ([listed], [moved, kept]):
+        helm.deploy(write_chart(tmp_path / "old", templates))
+    guard.cli("adopt", "cm/settings", "-n", ns, "--owner", f"helm:{ns}/db", "--force-conflicts")
+    helm.run("install", "db", write_chart(tmp_path / "db", [moved]), "--take-ownership")
+    smaller, uid = write_chart(tmp_path / "old", [kept]), api.get(moved)["metadata"]["uid"]
+    if kind == "helm-4":  # Helm 3 passes over a prune that is refused.
+        assert helm.deploy(smaller, check=False).returncode == 1
+
+    stopped, before = guard.cli("release", "cm/settings", "-n", ns, check=False), records(plane, ns)
+    assert (stopped.returncode, stopped.stderr.endswith(f"settle configmap/settings -n {ns}\n")) == (2, True)
+    assert f"helm:{ns}/web no longer lists it" in plane.shell(f"{fix_of(guard, ns)} --dry-run", cwd=tmp_path).stdout
+    assert (records(plane, ns), list(tmp_path.glob("*.json")), api.delete(moved).refused) == (before, [], True)
+
+    plane.shell(fix_of(guard, ns), cwd=tmp_path)
+    (backup,) = tmp_path.glob("helm-records-*.json")
+    assert (stat.S_IMODE(backup.stat().st_mode), marks(api.get(moved))) == (0o600, {"owner": f"helm:{ns}/db"})
+    edited = records(plane, ns)
+    plane.kubectl("replace", "-f", backup)
+    assert records(plane, ns) == before != edited
+    assert "unchanged" in guard.cli("settle", "cm/settings", "-n", ns).stdout
+    for record, data in zip(json.loads(backup.read_text())["items"], edited, strict=False):
+        api.replace(record | {"data": data}).must()
+
+    helm.deploy(smaller)
+    helm.run("rollback", "web", "1")
+    assert api.exists(kept)
+    helm.uninstall()
+    assert (api.get(moved)["metadata"]["uid"], api.gone(kept)) == (uid, True)
+
+
+@pytest.fixture
+def taken(api, guard, plane, ns, tmp_path):
+    """An object of the release `web` that Flux has adopted."""
+    obj = config_map(ns, a="1")
+    plane.helm("install", "web", write_chart(tmp_path / "chart", [obj]), "-n", ns)
+    guard.cli("adopt", "cm/settings", "-n", ns, "--owner", Flux(api, "apps").id)
+    Flux(api, "apps").sync(obj).must()
+    return obj
+
+
+def test_nothing_changes_if_the_records_cannot_be_saved(api, guard, plane, taken, ns, tmp_path):
+    (earlier := tmp_path / "backup.json").write_text("an earlier one")
+    before, result = records(plane, ns), guard.cli("settle", "cm/settings", "-n", ns, "--backup", earlier, check=False)
+    assert (result.returncode, "File exists; nothing was changed" in result.stderr) == (2, True)
+    assert (records(plane, ns), earlier.read_text(), api.delete(taken).refused) == (before, "an earlier one", True)
+
+
+def test_a_release_that_is_at_work_or_cannot_be_read_stops_both_commands_unless_forced(api, guard, taken, ns):
+    record = config_map(ns, "sh.helm.release.v1.web.v1") | {"kind": "Secret"}
+    api.label(record, {"status": "pending-upgrade"}).must()
+    assert "Helm is at work" in guard.cli("settle", "cm/settings", "-n", ns, check=False).stderr
+    api.patch(record, {"stringData": {"release": "hunter2"}}).must()
+    for command in ("settle", "release"):
+        said = guard.cli(command, "cm/settings", "-n", ns, check=False).stderr
+        assert ("cannot read Helm's record" in said, "hunter2" in said, api.delete(taken).refused) == (
+            True,
+            False,
+            True,
+        )
+    guard.cli("release", "cm/settings", "-n", ns, "--force")
+    assert (api.delete(taken).ok, api.delete(record).ok) == (True, True)
+
+
+def test_flux_must_be_told_to_keep_what_still_has_its_labels(api, guard, ns):
+    flux, helm, obj = Flux(api, "apps"), Plain.helm(api, "web"), config_map(ns, a="1")
+    flux.sync(obj).must()
+    guard.cli("adopt", "cm/settings", "-n", ns, "--owner", helm.id)
+    helm.sync(obj).must()
+    assert guard.cli("release", "cm/settings", "-n", ns, check=False).returncode == 2
+    waiting = guard.cli("settle", "cm/settings", "-n", ns, check=False)
+    assert (waiting.returncode, flux.prune(obj).refused) == (1, True)
+    guard.plane.shell(waiting.stdout.partition("and first: ")[2])
+    assert guard.cli("settle", "cm/settings", "-n", ns).stdout.endswith(": released\n")
+    assert api.get(obj)["metadata"]["annotations"]["kustomize.toolkit.fluxcd.io/prune"] == "disabled"
+
+
+def test_a_move_is_settled_at_once(api, guard, ns):
+    old, new, obj = Flux(api, "old"), Flux(api, "new"), config_map(ns, a="1")
+    for each in (old, new):
+        each.sync(obj).must()
+    guard.cli("settle", "all", "-n", ns)
+    assert (old.prune(obj), new.prune(obj).ok) == (None, True)
+
+
+@pytest.mark.parametrize("refused", [True, False], ids=["a refused import", "a typed Terraform resource"])
+def test_what_may_be_in_a_state_stays_protected(api, guard, ns, refused):
+    obj = config_map(ns, a="1")
+    api.create(obj, "kubectl-create" if refused else "HashiCorp").must()
+    if refused:
+        assert api.apply(obj, "Terraform").refused
+    else:
+        guard.cli("adopt", "cm/settings", "-n", ns, "--owner", "flux")
+        Flux(api, "apps").sync(obj).must()
+    result = guard.plane.shell(fix_of(guard, ns), check=False)
+    assert (result.returncode, "terraform state rm" in result.stdout, api.delete(obj).refused) == (1, True, True)
+
+
+def test_the_fix_for_a_takeover_that_was_let_through_gives_the_object_back(api, guard, ns):
+    flux, obj = Flux(api, "apps"), config_map(ns, a="1")
+    flux.sync(obj).must()
+    for mode in ("warn", "enforce"):
+        api.label(namespace(ns), {MODE: mode}).must()
+        eventually(lambda mode=mode: api.apply(obj, "Terraform", dry=True).ok == (mode == "warn"))
+        if mode == "warn":
+            Crossplane(api, "db").sync(obj).must()
+    guard.plane.shell(fix_of(guard, ns))
+    assert (flux.sync(obj).ok, Crossplane(api, "db").sync(obj).refused, api.delete(obj).refused) == (True, True, True)

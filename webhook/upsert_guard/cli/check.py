@@ -1,0 +1,89 @@
+"""`check`."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import click
+
+from upsert_guard.cli.session import Session
+from upsert_guard.errors import GuardError
+from upsert_guard.plans import reading
+from upsert_guard.plans.judging import judge_plan
+from upsert_guard.policy.builtin import HELM
+from upsert_guard.policy.text import plain
+from upsert_guard.policy.verdict import Outcome
+from upsert_guard.preflight import documents, kustomize
+from upsert_guard.preflight import selector as selectors
+from upsert_guard.preflight.check import RISK, UNCHECKED, Preflight, Result
+
+
+def check(
+    files: tuple[str, ...],
+    recursive: bool,
+    folder: str | None,
+    plan: str | None,
+    owner: str | None,
+    delete: bool,
+    selector: str,
+    **options: Any,
+) -> int:
+    if sum(map(bool, (files, folder, plan))) != 1:
+        raise GuardError("give one of -f, -k and --plan")
+    if plan:
+        if owner or delete or selector:
+            raise GuardError("a plan says whose it is and what it does, so --plan takes no --owner, --delete or -l")
+        steps, session = reading.read(plan), Session(**options)
+        preflight = Preflight(session.client, session.config, session.discovery)
+        return _show(session, preflight, judge_plan(preflight, steps, session.namespace), "changes")
+    if not owner:
+        raise GuardError("say with --owner who would apply the manifests")
+
+    selects, manifests = (
+        selectors.parse(selector),
+        kustomize.build(folder) if folder else documents.read(files, recursive),
+    )
+    session = Session(**options)
+    namespace = session.namespace
+    if session.policy.tools.require(owner).name == HELM.name and not session.chosen_namespace:
+        # Helm puts an object with no namespace into the release's.
+        namespace = owner.partition(":")[2].partition("/")[0] or namespace
+    preflight = Preflight(session.client, session.config, session.discovery)
+    chosen = [each for each in manifests if selects(each.meta)]
+    results = preflight.check(chosen, {each.defines for each in manifests}, owner, namespace, delete)
+    return _show(session, preflight, results, "deletes" if delete else "applies")
+
+
+def _show(session: Session, preflight: Preflight, results: list[Result], what: str) -> int:
+    for namespace in sorted(preflight.modes.unseen):
+        session.note(f"you may not read the Namespace {namespace}, so the cluster's mode is assumed for it")
+    counts = Counter(str(result.answer.outcome) for result in results)
+    summary = f"{counts[Outcome.DENIED]} of {len(results)} {what} would be refused."
+    summary += f" {counts[RISK]} would put an object at risk." * bool(counts[RISK])
+    summary += f" {counts[UNCHECKED]} could not be checked." * bool(counts[UNCHECKED])
+    shown = [result for result in results if result.answer.outcome is not Outcome.ALLOWED]
+    if session.output == "markdown":
+        click.echo(_as_markdown(shown, summary, session.notes))
+    else:
+        lines = [f"{each.answer.outcome}: {_subject(each)}\n  {each.answer.message}" for each in shown]
+        totals = {"refused": counts[Outcome.DENIED], "atRisk": counts[RISK], "unchecked": counts[UNCHECKED]}
+        session.show(totals | {"results": results, "notes": session.notes}, "\n".join([*lines, summary]))
+    return 1 if counts[Outcome.DENIED] or counts[RISK] or counts[UNCHECKED] else 0
+
+
+def _subject(result: Result) -> str:
+    return f"{plain(str(result.ref))} ({result.source})" if result.ref else result.source
+
+
+def _cell(text: str) -> str:
+    """As code, in which nothing is markup, a link or a mention."""
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {' '.join(text.split())} {fence}".replace("|", "\\|")
+
+
+def _as_markdown(results: list[Result], summary: str, notes: list[str]) -> str:
+    rows = [f"| {each.answer.outcome} | {_cell(_subject(each))} | {_cell(each.answer.message)} |" for each in results]
+    table = "\n".join(["| Outcome | Object | Why |", "|---|---|---|", *rows]) if rows else ""
+    return "\n\n".join(
+        filter(None, [f"**upsert-guard:** {summary}", table, *(f"> Note: {_cell(each)}" for each in notes)])
+    )

@@ -1,0 +1,1 @@
+"""`check --plan`: what a Terraform plan or a Pulumi preview would do to others' objects."""

@@ -1,0 +1,124 @@
+"""Judges each step of a plan against the live objects."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+
+from upsert_guard.cluster.client import ApiError
+from upsert_guard.cluster.discovery import Resource
+from upsert_guard.cluster.metadata import get_metadata
+from upsert_guard.plans.steps import Action, Plan, Step
+from upsert_guard.policy import authorship, messages
+from upsert_guard.policy.objects import Meta, Ref
+from upsert_guard.policy.ownership import who_owns
+from upsert_guard.policy.text import plain
+from upsert_guard.policy.verdict import Outcome, Reason
+from upsert_guard.preflight.check import RISK, UNCHECKED, Answer, Preflight, Result
+from upsert_guard.preflight.documents import Document
+
+_WRITES = (Action.CREATE, Action.UPSERT, Action.UPDATE, Action.IMPORT)
+_WELCOME = (Reason.OWNER, Reason.CONSENT, Reason.ADOPT_FROM)
+_RENAMING = {"terraform": "Add a `moved` block.", "pulumi": "Give the new resource an alias to the old name."}
+
+
+class _Located(msgspec.Struct):
+    position: int
+    step: Step
+    ref: Ref
+    # None if the cluster does not serve the kind, so that there is no such object yet.
+    resource: Resource | None
+
+
+def judge_plan(preflight: Preflight, plan: Plan, namespace: str) -> list[Result]:
+    """`namespace` is for objects that name none."""
+    judge = _Judge(preflight, plan, namespace)
+    with ThreadPoolExecutor(8) as pool:
+        results = list(filter(None, pool.map(judge.result, judge.located)))
+    return results + [Result(plain(address), None, Answer(UNCHECKED, "unknown", why)) for address, why in plan.unjudged]
+
+
+class _Judge:
+    def __init__(self, preflight: Preflight, plan: Plan, namespace: str) -> None:
+        self.preflight, self.tools, self.tool = (
+            preflight,
+            preflight.policy.tools,
+            preflight.policy.tools.require(plan.tool),
+        )
+        self.located = [self._locate(position, step, namespace) for position, step in enumerate(plan.steps)]
+        self.deleted = {each.ref: each for each in self.located if each.step.action is Action.DELETE}
+        self.written = {each.ref: each for each in self.located if each.step.action in _WRITES}
+
+    def _locate(self, position: int, step: Step, namespace: str) -> _Located:
+        target, served = step.target, self.preflight.discovery.resources
+        fitting = (
+            each for each in served if each.kind.lower() == target.kind.lower() and target.group in (None, each.group)
+        )
+        meta = Meta(target.meta.name, target.meta.namespace or namespace)
+        if resource := next(fitting, None):
+            return _Located(position, step, resource.ref(meta), resource)
+        return _Located(position, step, Ref(target.group or "", target.kind, meta.namespace, meta.name), None)
+
+    def result(self, at: _Located) -> Result | None:
+        if at.step.action is Action.ABANDON and at.ref in self.written:
+            return None
+        try:
+            answer = self._answer(at)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            answer = Answer(UNCHECKED, "forbidden", "You may not read this object.")
+        return Result(plain(at.step.address), at.ref, answer)
+
+    def _answer(self, at: _Located) -> Answer:
+        step, ref = at.step, at.ref
+        if not at.resource:
+            is_down = any(each.partition("/")[0] == ref.group for each in self.preflight.discovery.unavailable)
+            if is_down or step.target.group is None:
+                return Answer(UNCHECKED, "unknown", "The cluster does not serve a kind that this resource could be.")
+        live = get_metadata(self.preflight.client, at.resource, ref) if at.resource and ref.name else None
+        if not at.resource or not live:
+            return Answer(Outcome.ALLOWED, "new" if step.action in _WRITES else "absent")
+        if step.action is Action.DELETE:
+            return self.preflight.deletes(at.resource, ref, live, [self.tool.name], also_deleted=self.deleted)[0]
+        if step.action is Action.ABANDON:
+            return Answer(
+                RISK, "left-behind", f"The resource gets another name, and {plain(str(ref))} stays, in no state."
+            )
+        if (removal := self.deleted.get(ref)) and step.action in _WRITES:
+            if removal.step.address != step.address:
+                return self._renamed(at, removal.step)
+            if removal.position < at.position:
+                return Answer(Outcome.ALLOWED, "replaced")
+        return self._write(at, live)
+
+    def _renamed(self, at: _Located, removal: Step) -> Answer:
+        message = (
+            f"{plain(str(at.ref))} is written as this resource and deleted as {plain(removal.address)}, "
+            f"so it would be lost or made anew. {_RENAMING[self.tool.name]}"
+        )
+        return Answer(RISK, "renamed", message)
+
+    def _write(self, at: _Located, live: Meta) -> Answer:
+        step, ref, tool = at.step, at.ref, self.tool
+        ownership = who_owns(self.tools, ref, live)
+        whose = f"{plain(str(ref))} {messages.belongs_to(ownership.owner, live)}"
+        if step.action is Action.CREATE:
+            return Answer(RISK, "exists", f"{whose}, so the provider will fail to create it.")
+        identity = self.tools.identify(step.manager)
+        # Pulumi makes up a manager's name for whatever is new to the stack.
+        is_judged = identity is not None or (tool.random_instance and not step.manager)
+        document = Document(step.address, ref.group, ref.kind, step.target.meta, step.target.sections)
+        answer = self.preflight.apply(identity[1] if identity else tool.unused_id, ref, document, live)
+        if step.action is Action.PATCH or (is_judged and step.action is not Action.IMPORT):
+            return answer if is_judged else Answer(Outcome.ALLOWED, "not-guarded")
+        # Nothing here is refused, but the tool will delete the object once it is no longer wanted.
+        is_own = not tool.random_instance and authorship.is_tools(self.tools, tool, ref, live, ownership)
+        if is_own or answer.reason in _WELCOME or (step.manager and live.entries_of(step.manager)):
+            return Answer(Outcome.ALLOWED, answer.reason if answer.reason in _WELCOME else Reason.OWNER)
+        if step.action is Action.UPDATE and authorship.maker_is_unknown(live, ownership):
+            return Answer(Outcome.ALLOWED, "not-guarded")
+        verb = "imports" if step.action is Action.IMPORT else "writes to"
+        message = (
+            f"{whose}. The plan {verb} it, and {tool.name} would later delete it. {messages.consent(ref, tool.name)}"
+        )
+        return Answer(RISK, "import" if step.action is Action.IMPORT else "unguarded", message)

@@ -1,0 +1,22 @@
+"""Tells which tool made a plan. No error quotes it, since a plan holds secrets."""
+
+import json
+
+from upsert_guard.errors import GuardError
+from upsert_guard.plans import pulumi, terraform
+from upsert_guard.plans.steps import Plan
+from upsert_guard.preflight.sources import describe, read_text
+
+
+def read(path: str) -> Plan:
+    try:
+        document = json.loads(read_text(path))
+        if "planned_values" in document or "resource_changes" in document:
+            return terraform.read(document)
+        if "steps" in document or "changeSummary" in document or "diagnostics" in document:
+            return pulumi.read(document)
+    except json.JSONDecodeError as error:
+        raise GuardError(f"{describe(path)} is not JSON: {error.msg} at line {error.lineno}") from None
+    except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
+        pass
+    raise GuardError(f"{describe(path)} is not the output of `terraform show -json PLAN` or `pulumi preview --json`")

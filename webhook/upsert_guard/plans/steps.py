@@ -1,0 +1,65 @@
+"""What a plan does, in the same terms for each tool. Of a plan's objects only names and marks are kept."""
+
+from enum import StrEnum
+
+import msgspec
+
+from upsert_guard.policy.objects import Meta
+
+
+class Action(StrEnum):
+    # Fails if the object exists.
+    CREATE = "create"
+    # Takes the object if it exists.
+    UPSERT = "upsert"
+    UPDATE = "update"
+    IMPORT = "import"
+    # Changes a few fields, and never deletes.
+    PATCH = "patch"
+    DELETE = "delete"
+    # The resource moves on to another object, and this one stays.
+    ABANDON = "abandon"
+
+
+class Target(msgspec.Struct):
+    # None where the plan does not say, and `kind` is then in lower case.
+    group: str | None
+    kind: str
+    meta: Meta
+    # The top-level fields besides metadata.
+    sections: list[str] = []
+
+
+class Step(msgspec.Struct):
+    address: str
+    action: Action
+    target: Target
+    # The field manager of an apply. Empty if the write has none, or if it is not known yet.
+    manager: str = ""
+
+
+class Plan(msgspec.Struct):
+    tool: str
+    # A replacement is two steps, in the order in which they will run.
+    steps: list[Step] = []
+    # Each address that cannot be judged, with the reason.
+    unjudged: list[tuple[str, str]] = []
+
+
+class UnknownError(Exception):
+    """The plan does not tell which object is meant. Its text says why, and never quotes the plan."""
+
+
+def target_of(group: str | None, kind: str, metadata: object, sections: list[str]) -> Target:
+    given = metadata if isinstance(metadata, dict) else {}
+    meta = Meta(str(given.get("name") or ""), str(given.get("namespace") or ""))
+    for where in ("labels", "annotations"):
+        if isinstance(values := given.get(where), dict):
+            setattr(meta, where, {key: str(value) for key, value in values.items() if value is not None})
+    return Target(group, kind, meta, sections)
+
+
+def manifest_target(manifest: dict[str, object]) -> Target:
+    sections = [key for key in manifest if key not in ("apiVersion", "kind", "metadata", "status")]
+    group = str(manifest["apiVersion"]).rpartition("/")[0]
+    return target_of(group, str(manifest["kind"]), manifest.get("metadata"), sections)

@@ -1,0 +1,133 @@
+"""Reads the output of `terraform show -json PLAN`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from upsert_guard.errors import GuardError
+from upsert_guard.plans.steps import Action, Plan, Step, Target, UnknownError, manifest_target, target_of
+from upsert_guard.policy.builtin import TERRAFORM
+from upsert_guard.preflight import documents
+from upsert_guard.preflight.skimming import Budget
+
+# Resources that change an object but never delete it: its kind where the type implies one, and what they write.
+PATCHES = {
+    "labels": ("", []),
+    "annotations": ("", []),
+    "env": ("", ["spec"]),
+    "config_map_v1_data": ("configmap", ["data"]),
+    "secret_v1_data": ("secret", ["data"]),
+}
+_NO_OBJECT = ("kubernetes_node_taint", "kubernetes_token_request_v1")
+_IDENTITY = ("apiVersion", "api_version", "kind", "name", "namespace", "override_namespace", "yaml_body")
+_UNKNOWN = "which object it is will be known only during the apply"
+Values = dict[str, Any]
+
+
+def typed_kind(short: str) -> str:
+    """`config_map_v1` is a `configmap`."""
+    return re.sub(r"^default_|_v\d\w*$|_", "", short)
+
+
+def read(document: Values) -> Plan:
+    plan = Plan(TERRAFORM.name)
+    if document.get("errored"):
+        plan.unjudged.append(("the plan", "it ended in an error, so it may lack changes"))
+    for each in document.get("deferred_changes") or ():
+        plan.unjudged.append((each["resource_change"]["address"], "its change is deferred to a later plan"))
+    for each in document.get("resource_changes") or ():
+        kind, change = each["type"], each["change"]
+        does_something = change.get("importing") or not {"create", "update", "delete"}.isdisjoint(change["actions"])
+        if each["mode"] == "data" or not does_something or kind in _NO_OBJECT:
+            continue
+        try:
+            if kind == "helm_release":
+                raise UnknownError("a plan does not list a release's objects; pipe `helm template` to `check -f -`")
+            if kind == "kubectl_manifest" or kind.startswith("kubernetes_"):
+                plan.steps += _steps(each["address"], kind, change)
+        except UnknownError as error:
+            plan.unjudged.append((each["address"], str(error)))
+    return plan
+
+
+def _steps(address: str, kind: str, change: Values) -> Iterator[Step]:
+    before, after, short = change["before"] or {}, change["after"] or {}, kind.removeprefix("kubernetes_")
+    old = _target(kind, before, {}) if before else None
+    if old and "delete" in change["actions"] and short not in PATCHES:
+        # A replacement's old object is reported even if its new one is not known.
+        removal = [Step(address, Action.ABANDON if before.get("apply_only") else Action.DELETE, old)]
+    else:
+        removal = []
+    if not after:
+        yield from (each for each in removal if each.action is Action.DELETE)
+        return
+    deletes_first = change["actions"][0] == "delete"
+    try:
+        new = _target(kind, after, change.get("after_unknown") or {})
+    except UnknownError:
+        yield from removal
+        raise
+    yield from removal if deletes_first else ()
+    yield Step(address, _action(kind, change), new, _manager(kind, after))
+    yield from () if deletes_first else removal
+    if old and not removal and short not in PATCHES:
+        yield Step(address, Action.ABANDON, old)
+
+
+def _action(kind: str, change: Values) -> Action:
+    if kind.removeprefix("kubernetes_") in PATCHES:
+        return Action.PATCH
+    if change.get("importing"):
+        return Action.IMPORT
+    if "create" not in change["actions"]:
+        return Action.UPDATE
+    takes_what_exists = kind == "kubectl_manifest" or kind.startswith("kubernetes_default_")
+    return Action.UPSERT if takes_what_exists else Action.CREATE
+
+
+def _manager(kind: str, values: Values) -> str:
+    if kind == "kubernetes_manifest":
+        return str((values.get("field_manager") or [{}])[0].get("name") or "Terraform")
+    if kind == "kubectl_manifest":
+        return str(values.get("field_manager") or "kubectl") if values.get("server_side_apply") else ""
+    return str(values.get("field_manager") or "Terraform") if kind.removeprefix("kubernetes_") in PATCHES else ""
+
+
+def _target(kind: str, values: Values, unknown: Values) -> Target:
+    if kind == "kubernetes_manifest":
+        _require_known(unknown.get("manifest"))
+        return manifest_target(values.get("manifest") or values["object"])
+    if kind == "kubectl_manifest":
+        # The provider works out the other attributes from these two.
+        _require_known({key: unknown.get(key) for key in ("override_namespace", "yaml_body")})
+        return _yaml_target(values)
+    short, metadata = kind.removeprefix("kubernetes_"), (values.get("metadata") or [{}])[0]
+    if not metadata.get("generate_name"):
+        _require_known(unknown)
+    if short in PATCHES:
+        implied, sections = PATCHES[short]
+        group = None if implied else values["api_version"].rpartition("/")[0]
+        return target_of(group, implied or values["kind"], metadata | {short: values.get(short)}, sections)
+    return target_of(None, typed_kind(short), metadata, ["spec"])
+
+
+def _yaml_target(values: Values) -> Target:
+    text = values["yaml_body"]
+    try:
+        found = next(documents.in_yaml(text, Budget(100 * len(text))))
+    except (GuardError, yaml.YAMLError, RecursionError, StopIteration):
+        raise UnknownError("its yaml_body is not a valid manifest") from None
+    found.meta.namespace = values.get("override_namespace") or found.meta.namespace
+    return Target(found.group, found.kind, found.meta, found.sections)
+
+
+def _require_known(unknown: Any) -> None:
+    """`unknown` has the shape of the values, with True for each that is not known yet."""
+    if isinstance(unknown, list):
+        unknown = next(iter(unknown), None)
+    if unknown is True or (isinstance(unknown, dict) and any(unknown.get(key) is True for key in _IDENTITY)):
+        raise UnknownError(_UNKNOWN)
+    if isinstance(unknown, dict) and "metadata" in unknown:
+        _require_known(unknown["metadata"])
