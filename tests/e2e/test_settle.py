@@ -7,7 +7,7 @@ import pytest
 
 from harness.charts import write_chart
 from harness.helms import helm_program
-from harness.objects import MODE, config_map, marks, namespace
+from harness.objects import MODE, OWNER, config_map, marks, namespace
 from harness.process import eventually
 from harness.replay import Crossplane, Flux, Plain
 
@@ -134,3 +134,44 @@ def test_the_fix_for_a_takeover_that_was_let_through_gives_the_object_back(api, 
             Crossplane(api, "db").sync(obj).must()
     guard.plane.shell(fix_of(guard, ns))
     assert (flux.sync(obj).ok, Crossplane(api, "db").sync(obj).refused, api.delete(obj).refused) == (True, True, True)
+
+
+def test_settle_leaves_a_protection_that_somebody_chose(api, guard, plane, ns, tmp_path):
+    obj = config_map(ns, a="1")
+    plane.helm("install", "web", write_chart(tmp_path / "chart", [obj]), "-n", ns)
+    guard.cli("protect", "cm/settings", "-n", ns)
+    guard.cli("adopt", "cm/settings", "-n", ns, "--owner", Flux(api, "apps").id)
+    Flux(api, "apps").sync(obj).must()
+    said = guard.cli("settle", "all", "-n", ns, "--backup", tmp_path / "backup.json").stdout
+    assert marks(api.get(obj)) == {"owner": Flux(api, "apps").id, "protected": "manual"}
+    assert ("its manual protection stays" in said, api.delete(obj).refused) == (True, True)
+
+
+def test_settle_finishes_a_migration_that_is_older_than_the_guard(api, guard, plane, ns, tmp_path):
+    obj, flux = config_map(ns, a="1"), Flux(api, "apps")
+    plane.helm("install", "web", write_chart(tmp_path / "chart", [obj]), "-n", ns)
+    api.label(namespace(ns), {MODE: "off"}).must()
+    eventually(lambda: flux.sync(obj))
+    api.annotate(obj, {OWNER: flux.id}).must()
+    api.label(namespace(ns), {MODE: "enforce"}).must()
+    guard.cli("protect", "cm/settings", "-n", ns)
+    advice = guard.cli("release", "cm/settings", "-n", ns, check=False).stderr.partition("forget it: ")[2]
+    plane.shell(advice, cwd=tmp_path)
+    guard.cli("release", "cm/settings", "-n", ns)
+    plane.helm("uninstall", "web", "-n", ns)
+    assert api.exists(obj)
+
+
+def test_settle_takes_nothing_from_a_release_when_nobody_else_owns_it(api, guard, plane, ns, tmp_path):
+    obj = config_map(ns, a="1")
+    plane.helm("install", "web", write_chart(tmp_path / "chart", [obj]), "-n", ns)
+    for _ in range(2):  # The first time, the recorder notes the owner whose marker goes.
+        api.patch(obj, {"metadata": {"annotations": None, "managedFields": [{}]}}, "upsert-guard").must()
+    api.label(obj, {"upsert-guard.io/protected": "contested"}).must()
+    before = records(plane, ns)
+    result = guard.cli("settle", "cm/settings", "-n", ns, "--backup", tmp_path / "backup.json", check=False)
+    assert (result.returncode, records(plane, ns)) == (2, before)
+    plane.shell(result.stderr.partition("If it is that release's: ")[2])
+    plane.helm("upgrade", "web", tmp_path / "chart", "-n", ns, "--take-ownership")
+    guard.cli("settle", "cm/settings", "-n", ns)
+    assert marks(api.get(obj)) == {"owner": f"helm:{ns}/web"}

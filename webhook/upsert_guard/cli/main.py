@@ -136,7 +136,7 @@ def adopt(**options: Any) -> None:
 @_dry_run
 def release(**options: Any) -> None:
     """Drop an object's protection. Its owner stays."""
-    _run("settling", "release", options)
+    _run("release", "release", options)
 
 
 @cli.command()
@@ -145,7 +145,7 @@ def release(**options: Any) -> None:
 @_dry_run
 def settle(**options: Any) -> None:
     """Finish a migration: the former owner forgets the object, and then it is released."""
-    _run("settling", "settle", options)
+    _run("settle", "settle", options)
 
 
 @cli.command()

@@ -46,11 +46,13 @@ def unheld(meta: Meta, field: str) -> dict[str, object]:
     return _without(meta, (f"f:{field}",), lambda _: True)
 
 
-def release(client: Client, tools: Catalog, resource: Resource, meta: Meta, dry_run: bool) -> None:
+def release(
+    client: Client, tools: Catalog, resource: Resource, meta: Meta, dry_run: bool, keep_label: bool = False
+) -> None:
     # While a manager lists the owner annotation it reads as fresh consent, and the next apply would use it.
     listing = ("f:metadata", "f:annotations", f"f:{marks.OWNER.name}")
     spent = _without(meta, listing, lambda entry: not tools.identify(entry.manager))
-    values = dict.fromkeys((marks.PROTECTED, marks.RECORD))
+    values = dict.fromkeys([marks.RECORD] if keep_label else [marks.RECORD, marks.PROTECTED])
     metadata = {"resourceVersion": meta.resource_version, **spent}
     write_marks(client, resource, resource.ref(meta), values, metadata=metadata, dry_run=dry_run)
 

@@ -85,6 +85,13 @@ def get_metadata(client: Client, resource: Resource, ref: Ref) -> Meta | None:
         raise
 
 
+def as_metadata(values: Mapping[Key, str | None]) -> dict[str, Any]:
+    placed: dict[str, Any] = {}
+    for key, value in values.items():
+        placed.setdefault(key.where, {})[key.name] = value
+    return placed
+
+
 def write_marks(
     client: Client,
     resource: Resource,
@@ -96,14 +103,15 @@ def write_marks(
     timeout: float = 30,
 ) -> Meta:
     """Sets marks, or removes those given as None. A uid or resourceVersion in `metadata` is a precondition."""
-    patch: dict[str, Any] = dict(metadata)
-    for key, value in values.items():
-        patch.setdefault(key.where, {})[key.name] = value
     response = client.send(
         "PATCH",
         resource.path(ref.namespace, ref.name),
         # The API server rejects the patch if the object at that path is of another kind.
-        {"apiVersion": ref.api_version(resource.version), "kind": ref.kind, "metadata": patch},
+        {
+            "apiVersion": ref.api_version(resource.version),
+            "kind": ref.kind,
+            "metadata": {**metadata, **as_metadata(values)},
+        },
         query={"fieldManager": marks.GUARD_MANAGER, "dryRun": dry_run and "All"},
         content=MERGE_PATCH,
         accept=ONLY_METADATA,

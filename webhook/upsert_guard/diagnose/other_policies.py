@@ -6,13 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import Any
 
 import msgspec
 
 from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.discovery import CONFIG_MAPS, NAMESPACES, Discovery, Resource
-from upsert_guard.cluster.metadata import PAGE_SIZE, list_metadata, write_marks
+from upsert_guard.cluster.metadata import PAGE_SIZE, as_metadata, list_metadata, write_marks
 from upsert_guard.cluster.trial import policy_against
 from upsert_guard.names import NAME
 from upsert_guard.policy import marks
@@ -65,9 +64,7 @@ def try_marks(client: Client, default: Mode, unjudged: tuple[str, ...]) -> Outco
 
 
 def _create(client: Client, namespace: str, values: Mapping[Key, str]) -> object:
-    metadata: dict[str, Any] = {"generateName": f"{NAME}-doctor-"}
-    for key, value in values.items():
-        metadata.setdefault(key.where, {})[key.name] = value
+    metadata = {"generateName": f"{NAME}-doctor-", **as_metadata(values)}
     return client.send("POST", CONFIG_MAPS.path(namespace), {"metadata": metadata}, query={"dryRun": "All"})
 
 

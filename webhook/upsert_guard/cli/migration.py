@@ -1,0 +1,71 @@
+"""What `release` and `settle` must know first: which former owner could still delete an object."""
+
+from functools import cache
+from typing import Any
+
+from upsert_guard.cli.protection import Command
+from upsert_guard.cluster.client import ApiError
+from upsert_guard.errors import GuardError
+from upsert_guard.helm.revisions import Revision, stored_revisions
+from upsert_guard.policy import former_owners
+from upsert_guard.policy.builtin import HELM
+from upsert_guard.policy.ids import instance_of, owner_id, tool_of
+from upsert_guard.policy.mistaken_ids import corrected
+from upsert_guard.policy.objects import Meta, Ref
+from upsert_guard.policy.ownership import Ownership, who_owns
+from upsert_guard.policy.text import plain, target
+
+# Only these make Helm delete anything. A rollback to another revision is judged as a takeover.
+_IN_FORCE = "status notin (superseded,uninstalled)"
+
+
+class Migration(Command):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.targets.only_what_exists = True
+        self.client, self.tools = self.session.client, self.session.policy.tools
+        self._revisions = cache(lambda namespace, selector: list(stored_revisions(self.client, namespace, selector)))
+
+    def ownership(self, ref: Ref, meta: Meta) -> Ownership:
+        return who_owns(self.tools, ref, corrected(self.tools, ref, meta))
+
+    def other_releases(self, ref: Ref, meta: Meta) -> list[str]:
+        """The Helm releases, other than the owner, that would delete the object."""
+        ownership = self.ownership(ref, meta)
+        named = {ownership.record.source if ownership.record else "", owner_id(HELM.name, HELM.instance_on(ref, meta))}
+        owner = former_owners.present_owner(self.tools, ref, meta, ownership)
+        known = {each for each in named - {owner} if tool_of(each) == HELM.name and instance_of(each)}
+        revisions = [revision for each in known for revision in self.revisions_of(each, _IN_FORCE)]
+        # The object shows nothing of a release that was refused it, or that had it before the last owner.
+        if ownership.record or former_owners.was_refused(ref, meta, ownership):
+            revisions += self._within_sight(ref)
+        return sorted({each.release for each in revisions if each.release != owner and each.lists(ref)})
+
+    def _within_sight(self, ref: Ref) -> list[Revision]:
+        for namespace in dict.fromkeys(("", ref.namespace)):
+            try:
+                found = self._revisions(namespace, _IN_FORCE)
+            except ApiError as error:
+                if error.status != 403:
+                    raise
+                continue
+            # Somebody else's broken record must not hold up every release.
+            for each in found:
+                if isinstance(each, GuardError):
+                    self.session.note(str(each))
+            return [each for each in found if isinstance(each, Revision)]
+        self.session.note("you may not read Helm's records, so a release that lists an object goes unnoticed")
+        return []
+
+    def revisions_of(self, release: str, selector: str = "status") -> list[Revision]:
+        namespace, _, name = instance_of(release).partition("/")
+        found = self._revisions(namespace, f"name={name},{selector}")
+        if unreadable := next((each for each in found if isinstance(each, GuardError)), None):
+            raise unreadable
+        return [each for each in found if isinstance(each, Revision)]
+
+    def require_no_pruner(self, ref: Ref, meta: Meta) -> None:
+        if pruner := former_owners.would_prune(self.tools, meta, self.ownership(ref, meta)):
+            tool, owner = pruner
+            how = f"kubectl annotate --overwrite {target(ref)} {tool.keep_annotation}" if tool.keeps else tool.forget
+            raise GuardError(f"{plain(owner)} would still prune it. Take it out of that source, and first: {how}")

@@ -1,0 +1,34 @@
+"""`release`. Unless forced, it lifts no protection while a former owner is known to be able to delete the object."""
+
+from typing import Any
+
+from upsert_guard.cli.migration import Migration
+from upsert_guard.cli.protection import UNCHANGED
+from upsert_guard.cluster import cleanup
+from upsert_guard.cluster.discovery import Resource
+from upsert_guard.errors import GuardError
+from upsert_guard.policy import marks
+from upsert_guard.policy.objects import Meta, Ref
+from upsert_guard.policy.text import first_few, target
+
+
+def release(force: bool, **options: Any) -> int:
+    command = Migration(**options)
+
+    def change(resource: Resource, ref: Ref, meta: Meta) -> str:
+        if not meta.has(marks.PROTECTED) and not meta.has(marks.RECORD):
+            return UNCHANGED
+        if not force:
+            try:
+                command.require_no_pruner(ref, meta)
+                if releases := command.other_releases(ref, meta):
+                    raise GuardError(
+                        f"{first_few(releases)} still lists it, and would delete it. "
+                        f"To make Helm forget it: upsert-guard settle {target(ref)}"
+                    )
+            except GuardError as error:
+                raise GuardError(f"not released, unless you add --force: {error}") from None
+        cleanup.release(command.client, command.tools, resource, meta, command.dry_run)
+        return "released"
+
+    return command.run(change)

@@ -1,0 +1,121 @@
+"""`settle`: the former owner forgets an object, and then it is released."""
+
+import os
+from collections import defaultdict
+from functools import partial
+from typing import Any
+
+import click
+import msgspec
+
+from upsert_guard.cli.migration import Migration
+from upsert_guard.cli.protection import UNCHANGED
+from upsert_guard.clock import timestamp
+from upsert_guard.cluster import cleanup
+from upsert_guard.cluster.discovery import Resource
+from upsert_guard.errors import GuardError
+from upsert_guard.helm.revisions import Revision
+from upsert_guard.policy import former_owners, marks
+from upsert_guard.policy.builtin import HELM
+from upsert_guard.policy.ids import NOBODY, instance_of, tool_of
+from upsert_guard.policy.objects import Meta, Ref
+from upsert_guard.policy.ownership import Ownership
+from upsert_guard.policy.text import first_few, plain, shell_word, target
+
+
+def settle(backup: str | None, **options: Any) -> int:
+    command = Migration(**options)
+    to_edit: dict[Revision, list[Ref]] = defaultdict(list)
+
+    def plan(_: Resource, ref: Ref, meta: Meta) -> tuple[Ref, list[str]] | None:
+        ownership = command.ownership(ref, meta)
+        if (releases := _releases_to_forget(command, ref, meta, ownership)) is None:
+            return None
+        revisions = [each for release in releases for each in command.revisions_of(release)]
+        if busy := [each.release for each in revisions if each.status.startswith("pending")]:
+            raise GuardError(f"Helm is at work on {plain(busy[0])}; try again when it has finished")
+        listing = [each for each in revisions if each.lists(ref)]
+        _require_other_owner(ref, ownership, listing)
+        for each in listing:
+            to_edit[each].append(ref)
+        return ref, releases
+
+    forgetting = dict(filter(None, command.targets.each(plan)))
+    if to_edit and not command.dry_run:
+        _save(list(to_edit), backup or f"helm-records-{timestamp().replace(':', '')}.json")
+    for revision, refs in to_edit.items():
+        revision.store_without(command.client, refs, command.dry_run)
+
+    waiting: list[Ref] = []
+    return command.run(partial(_finish, command, forgetting, waiting)) or int(bool(waiting))
+
+
+def _releases_to_forget(command: Migration, ref: Ref, meta: Meta, ownership: Ownership) -> list[str] | None:
+    """None if there is nothing to settle."""
+    record, not_yet = ownership.record, GuardError(f"{plain(ownership.owner)} has not applied it yet")
+    if record:
+        if not former_owners.has_arrived(command.tools, meta, ownership):
+            raise not_yet
+        source = {record.source} if tool_of(record.source) == HELM.name and instance_of(record.source) else set()
+        return sorted({*command.other_releases(ref, meta), *source} - {ownership.owner})
+    if former_owners.was_refused(ref, meta, ownership):
+        return command.other_releases(ref, meta)
+    # It changed hands before the guard came, so there is no record.
+    releases = command.other_releases(ref, meta) if ownership.annotation or marks.protection(ref, meta) else []
+    if releases and not ownership.held_by(ownership.owner):
+        raise not_yet
+    return releases or None
+
+
+def _require_other_owner(ref: Ref, ownership: Ownership, listing: list[Revision]) -> None:
+    """A release that has installed the object keeps it, unless somebody else is clearly the owner."""
+    for each in listing if not ownership.annotation else ():
+        if each.status == "deployed" and (ownership.owner == NOBODY or ownership.held_by(each.release)):
+            raise GuardError(
+                f"{plain(each.release)} has installed it, and no other owner is named. Name one with `adopt`. "
+                f"If it is that release's: upsert-guard adopt {target(ref)} --owner {shell_word(each.release)}"
+            )
+
+
+def _finish(
+    command: Migration, forgetting: dict[Ref, list[str]], waiting: list[Ref], resource: Resource, ref: Ref, meta: Meta
+) -> str:
+    if ref not in forgetting:
+        return UNCHANGED
+    ownership, releases = command.ownership(ref, meta), forgetting[ref]
+    forgotten = f"{first_few(releases)} no longer lists it; " if releases else ""
+    try:
+        command.require_no_pruner(ref, meta)
+    except GuardError as error:
+        waiting.append(ref)
+        return f"{forgotten}still protected: {error}"
+    # A Helm release that listed it explains a refusal, so no other tool is suspected then.
+    suspects = former_owners.may_have_it_in_state(command.tools, ref, meta, ownership)
+    if suspects and (ownership.record or not releases):
+        waiting.append(ref)
+        who = "its former owner" if ownership.record else "the tool that was refused it"
+        how = "; ".join(f"{tool.name}: {tool.forget}" for tool in suspects)
+        return f"{forgotten}still protected. Make {who} forget it ({how}), and then: upsert-guard release {target(ref)}"
+    # Somebody chose a manual protection, for reasons that outlast the migration.
+    stays = marks.protection(ref, meta) == "manual"
+    cleanup.release(command.client, command.tools, resource, meta, command.dry_run, keep_label=stays)
+    return forgotten + ("settled, and its manual protection stays" if stays else "released")
+
+
+def _save(revisions: list[Revision], path: str) -> None:
+    """`kubectl replace` takes the file as it is. It holds Secrets, so only its owner may read it."""
+    kept = ("name", "namespace", "labels", "annotations")
+    items = [
+        each.stored | {"metadata": {key: value for key, value in each.stored["metadata"].items() if key in kept}}
+        for each in revisions
+    ]
+    try:
+        with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
+            file.write(msgspec.json.encode({"apiVersion": "v1", "kind": "List", "items": items}))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise GuardError(f"cannot save Helm's records to {path}: {error.strerror}; nothing was changed") from None
+    click.echo(
+        f"Saved {len(items)} of Helm's records to {path}. It holds Secrets; delete it once all is well.", err=True
+    )
