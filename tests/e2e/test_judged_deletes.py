@@ -34,7 +34,7 @@ from harness.tofu import Workspace
 def guard(spare):
     with Guard(spare, STRICT | {"moves": {"settleAfter": "3s"}}) as started:
         yield started
-        assert started.metric("errors_total") == 0
+        assert started.log(event="error") == []
 
 
 def override(refusal):

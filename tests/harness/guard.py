@@ -5,6 +5,7 @@ import json
 import ssl
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import urllib3
@@ -13,7 +14,8 @@ from cryptography import x509
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness import pki
-from harness.process import eventually, free_port, run
+from harness.forked import run_forked
+from harness.process import eventually, free_port, run, succeeded
 
 EXECUTABLE = Path(sys.executable).parent / "upsert-guard"
 WEBHOOKS = "validatingwebhookconfiguration,mutatingwebhookconfiguration"
@@ -28,8 +30,10 @@ _PROBE = {
 _numbers = itertools.count()
 
 
-def cli(plane, *args, executable=EXECUTABLE, **options):
-    return run(executable, *args, env=plane.env, cwd=plane.dir, **options)
+def cli(plane, *args, executable=EXECUTABLE, check=True, **options):
+    start = run_forked if executable == EXECUTABLE else partial(run, executable, check=False)
+    result = start(*args, env=plane.env, cwd=plane.dir, **options)
+    return succeeded(result) if check else result
 
 
 def answers_probe(plane):

@@ -44,8 +44,12 @@ def run(*command, stdin=None, env=None, cwd=None, check=True, timeout=180):
         text=True,
         timeout=timeout,
     )
-    if check and result.returncode:
-        raise AssertionError(f"{command} exited {result.returncode}:\n{result.stdout}\n{result.stderr}")
+    return succeeded(result) if check else result
+
+
+def succeeded(result):
+    if result.returncode:
+        raise AssertionError(f"{result.args} exited {result.returncode}:\n{result.stdout}\n{result.stderr}")
     return result
 
 
