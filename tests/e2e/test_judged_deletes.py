@@ -34,7 +34,7 @@ from harness.tofu import Workspace
 def guard(spare):
     with Guard(spare, STRICT | {"moves": {"settleAfter": "3s"}}) as started:
         yield started
-        assert started.log(event="error") == []
+        assert not (errors := started.log(event="error")), str(errors)
 
 
 def override(refusal):

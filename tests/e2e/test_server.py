@@ -74,14 +74,18 @@ def test_each_decision_is_counted_once_logged_once_and_in_the_audit_log(api, pla
 
     def counts():
         labels = (dict(zip(("rule", "outcome", "tool", "dry_run"), each, strict=True)) for each in expected)
-        return [guard.metric("decisions_total", **each) for each in labels] + [guard.metric("decisions_total")]
+        return [guard.metric("decisions_total", **each) for each in labels] + [
+            # Controllers may still be emptying the namespaces of other tests, which is counted as allowed.
+            guard.metric("decisions_total", **each)
+            for each in ({"rule": "adoption"}, {"outcome": "denied"})
+        ]
 
     before = counts()
     assert [api.apply(obj, "Terraform", dry=dry).refused for dry in (True, False)] == [True, True]
     api.annotate(obj, {OWNER: "pulumi"}).must()
     Pulumi(api, "aaaa").upsert(obj).must()
     assert api.delete(obj).refused
-    assert [after - earlier for after, earlier in zip(counts(), before, strict=True)] == [1, 1, 1, 1, 4]
+    assert [after - earlier for after, earlier in zip(counts(), before, strict=True)] == [1, 1, 1, 1, 3, 3]
     lines = guard.log(namespace="audited", event="decision")
     assert [(each["rule"], each["outcome"], each["tool"], str(each["dry_run"]).lower()) for each in lines] == expected
     assert "hunter2" not in guard.process.log.read_text()

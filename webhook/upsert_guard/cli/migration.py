@@ -50,12 +50,18 @@ class Migration(Command):
                     raise
                 continue
             # Somebody else's broken record must not hold up every release.
-            for each in found:
-                if isinstance(each, GuardError):
-                    self.session.note(str(each))
-            return [each for each in found if isinstance(each, Revision)]
+            for broken in (each for each in found if isinstance(each, GuardError)):
+                self.session.note(str(broken))
+            return [each for each in found if isinstance(each, Revision) and self._is_seen_to_list(each, ref)]
         self.session.note("you may not read Helm's records, so a release that lists an object goes unnoticed")
         return []
+
+    def _is_seen_to_list(self, revision: Revision, ref: Ref) -> bool:
+        try:
+            return revision.lists(ref)
+        except GuardError as error:
+            self.session.note(str(error))
+            return False
 
     def revisions_of(self, release: str, selector: str = "status") -> list[Revision]:
         namespace, _, name = instance_of(release).partition("/")

@@ -4,6 +4,7 @@ import base64
 import gzip
 import re
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -21,6 +22,7 @@ from upsert_guard.preflight import documents
 from upsert_guard.preflight.skimming import Budget
 
 _BEFORE_SEPARATOR = re.compile(r"(?m)^(?=---(?:\s|$))")
+_MAY_BE_ESCAPED = re.compile(r"[^a-zA-Z0-9.:_-]")
 
 
 def _is(ref: Ref, listed: Ref, home: str) -> bool:
@@ -34,8 +36,15 @@ class Revision:
         self.storage, self.stored, self.ref = storage, stored, storage.ref(Meta(meta["name"], meta["namespace"]))
         self.release = owner_id("helm", f"{meta['namespace']}/{meta['labels'].get('name', '')}")
         self.status: str = meta["labels"].get("status", "")
+        with self._reading():
+            self._parts = _BEFORE_SEPARATOR.split(self._manifest(self._fields()))
+        self._parsed: dict[str, list[Ref]] = {}
+        self._budget = Budget(MOST_VALUES)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
-            self._parts = [(text, _listed_in(text)) for text in _BEFORE_SEPARATOR.split(self._manifest(self._fields()))]
+            yield
         except (GuardError, LookupError, ValueError, yaml.YAMLError, RecursionError) as error:
             cause = error if isinstance(error, UnreadableError) else "it is corrupt, or its format is unknown"
             raise GuardError(f"cannot read Helm's record {self.ref}: {cause}") from None
@@ -48,20 +57,30 @@ class Revision:
     def _manifest(fields: dict[str, msgspec.Raw]) -> str:
         return msgspec.json.decode(fields.get("manifest", b'""'), type=str)
 
+    def _listed_in(self, part: str, refs: Collection[Ref]) -> list[Ref]:
+        """Parsing every release of a cluster would take minutes, so a part that names none of `refs` is left unread."""
+        if not any(_MAY_BE_ESCAPED.split(ref.name)[0] in part for ref in refs):
+            return []
+        if part not in self._parsed:
+            with self._reading():
+                found = documents.in_yaml(part, self._budget)
+                self._parsed[part] = [Ref(each.group, each.kind, each.meta.namespace, each.meta.name) for each in found]
+        return self._parsed[part]
+
     def lists(self, ref: Ref) -> bool:
-        return any(_is(ref, each, self.ref.namespace) for _, listed in self._parts for each in listed)
+        return any(_is(ref, each, self.ref.namespace) for part in self._parts for each in self._listed_in(part, [ref]))
 
     def store_without(self, client: Client, refs: Collection[Ref], dry_run: bool) -> None:
         """All else in the record keeps its bytes. It fails if the record has changed since it was read."""
-        manifest = "".join(self._part_without(text, listed, refs) for text, listed in self._parts)
+        manifest = "".join(self._part_without(part, refs) for part in self._parts)
         packed = base64.b64encode(gzip.compress(msgspec.json.encode({**self._fields(), "manifest": manifest})))
         value = base64.b64encode(packed) if self.storage is SECRETS else packed
         changed = self.stored | {"data": self.stored["data"] | {"release": value.decode()}}
         query = {"fieldManager": NAME, "dryRun": dry_run and "All"}
         client.send("PUT", self.storage.path(self.ref.namespace, self.ref.name), changed, query=query)
 
-    def _part_without(self, text: str, listed: list[Ref], refs: Collection[Ref]) -> str:
-        goes = [any(_is(ref, each, self.ref.namespace) for ref in refs) for each in listed]
+    def _part_without(self, text: str, refs: Collection[Ref]) -> str:
+        goes = [any(_is(ref, each, self.ref.namespace) for ref in refs) for each in self._listed_in(text, refs)]
         if not any(goes) or all(goes):
             return "" if any(goes) else text
         whole: Any = yaml.safe_load(text)  # A List, of which some items stay.
@@ -69,11 +88,6 @@ class Revision:
             raise GuardError(f"Helm's record {self.ref} has the object in a List inside a List, which cannot be edited")
         whole["items"] = [item for item, gone in zip(whole["items"], goes, strict=True) if not gone]
         return f"---\n{yaml.safe_dump(whole)}"
-
-
-def _listed_in(text: str) -> list[Ref]:
-    found = documents.in_yaml(text, Budget(MOST_VALUES))
-    return [Ref(each.group, each.kind, each.meta.namespace, each.meta.name) for each in found]
 
 
 def stored_revisions(client: Client, namespace: str, selector: str) -> Iterator[Revision | GuardError]:
