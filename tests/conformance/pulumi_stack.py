@@ -90,8 +90,11 @@ class Stack:
     def server_side_apply(self, enabled):
         self._stack.set_config("kubernetes:enableServerSideApply", automation.ConfigValue(str(enabled).lower()))
 
+    def deployment(self):
+        return self._stack.export_stack().deployment
+
     def urns(self):
-        resources = self._stack.export_stack().deployment.get("resources") or ()
+        resources = self.deployment().get("resources") or ()
         return [each["urn"] for each in resources if each["type"].startswith("kubernetes:")]
 
     def state_delete(self, name):

@@ -1,5 +1,6 @@
 """The real Pulumi CLI and Kubernetes provider."""
 
+import json
 import re
 
 import pulumi
@@ -227,10 +228,17 @@ def test_a_helm_release_lives_as_helms(api, guard, plane, stack, ns, tmp_path):
         stack.up(release(ns, write_chart(tmp_path / f"chart-{value}", objects))).must()
     assert (api.gone(config_map(ns, "only-1")), marks(api.get(config_map(ns)))) == (True, {})
     assert f"helm:{ns}/web" in guard.cli("explain", "cm/settings", "-n", ns).stdout
-    assert guard.cli("scan", "-n", ns, check=False).returncode == 0
+    guard.cli("scan", "-n", ns)
+    (state := tmp_path / "state.json").write_text(json.dumps({"deployment": stack.deployment()}))
+    guard.cli("scan", "-n", ns, "--state", state)
+
+    # The rollback makes `only-1` again, and this time Pulumi has not written it.
     plane.helm("rollback", "web", "-n", ns)
+    assert not stack.destroy().ok
+    assert {each["name"] for each in guard.log(namespace=ns, rule="foreign", outcome="denied")} == {"only-1"}
+    api.annotate(config_map(ns, "only-1"), {ALLOW_DELETE: "the release goes"}).must()
     stack.destroy().must()
-    assert api.gone(config_map(ns))
+    assert (api.gone(config_map(ns)), api.gone(config_map(ns, "only-1"))) == (True, True)
 
 
 def test_a_helm_release_is_stopped_at_its_record(api, plane, stack, foreign, ns, tmp_path):

@@ -144,6 +144,11 @@ def holding(*stories, config=STRICT, **metadata):
     ("story", "inside", "expected"),
     {
         "its owner's objects": ([HELM], holding([HELM]), "allowed empty"),
+        "a release record that Pulumi stored": (
+            [HELM],
+            holding([edit("pulumi-kubernetes", {"owner": "helm"})]),
+            "allowed empty",
+        ),
         "another release's": ([HELM], holding([HELM], [by("helm", release("other"))]), "denied shared"),
         "a tool's, while it has no owner": ([BY_HAND], holding([FLUX]), "denied shared"),
         "another Pulumi resource's": ([PULUMI], holding([by("pulumi-kubernetes-b")]), "denied shared"),

@@ -28,7 +28,7 @@ class Risks:
         self._tracking: set[str] = set()
 
     def note(self, resource: Resource, ref: Ref, meta: Meta, ownership: Ownership) -> None:
-        if owner := sharing_owner(self.tools, meta, ownership):
+        if owner := sharing_owner(self.tools, ref, meta, ownership):
             for container in (Ref(*NAMESPACE, "", ref.namespace), Ref(*CRD, "", str(resource))):
                 self._held.setdefault(container, {}).setdefault(self._party(owner), []).append(ref)
         self._tracking.update(each.id for each in ownership.holders if each.marker and each.marker.shared)

@@ -14,6 +14,7 @@ from upsert_guard.policy.builtin import PULUMI, TERRAFORM
 from upsert_guard.policy.ids import tool_of
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.ownership import Ownership
+from upsert_guard.policy.releases import is_record
 from upsert_guard.policy.text import first_few, plain, target
 from upsert_guard.preflight.sources import read_text
 
@@ -120,8 +121,8 @@ class States:
         if len(owning := [each.address for each in pointers if each.owns]) > 1:
             forget = "terraform state rm ADDRESS" if TERRAFORM.name in self.tools else "pulumi state delete URN"
             yield Item(Finding.IN_TWO_STATES, ref, owner, f"it is listed as {first_few(owning)}", forget)
-        # A controller's child inherits the annotation, but was never the tool's.
-        inherited = meta.owner_references and not ownership.holders
+        # A controller's child inherits the annotation, and Helm's record the name of the program that stored it.
+        inherited = (meta.owner_references and not ownership.holders) or is_record(ref, meta)
         if not pointers and tool_of(ownership.owner) in self.tools and not inherited and not meta.deletion_timestamp:
             sign = next(
                 (each.describe() for each in ownership.holders if each.id == ownership.owner), "the owner annotation"
