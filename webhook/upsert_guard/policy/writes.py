@@ -123,8 +123,8 @@ def _stays_in_state(facts: Facts) -> bool:
     if claim.is_fold or any(not entry.is_apply for entry in own) or (write.ref.type == CRD and not own):
         return True
     # With nothing to fold, an update is an apply too. A wrong label would block the owner, so one sign is not enough.
-    nothing_to_fold = not any(matches(claim.tool.folds, entry.manager) for entry in facts.old.entries)
-    return nothing_to_fold and write.previewed and not write.validates_fields
+    looks_like_update = write.previewed and not write.validates_fields
+    return looks_like_update and not any(matches(claim.tool.folds, entry.manager) for entry in facts.old.entries)
 
 
 def _verdict(facts: Facts, outcome: Outcome, reason: str, message: str = "") -> Verdict:

@@ -4,6 +4,7 @@ import os
 import queue
 import select
 import threading
+import time
 import traceback
 from collections.abc import Callable
 
@@ -12,7 +13,8 @@ import msgspec
 from upsert_guard.clock import timestamp
 from upsert_guard.errors import GuardError
 
-_MOST_WAITING = 10_000
+_MOST_WAITING, _MOST_IN_BATCH = 10_000, 200
+_BUSY_SECONDS, _GATHER_SECONDS = 0.001, 0.01
 _lines: queue.SimpleQueue[bytes | threading.Event] = queue.SimpleQueue()
 _dropped: list[Callable[[], None]] = []
 
@@ -28,18 +30,28 @@ def _drop() -> None:
 
 
 def _write_forever() -> None:
+    written_at = 0.0
     while True:
-        if isinstance(line := _lines.get(), threading.Event):
-            line.set()
-            continue
-        while line:
-            try:
-                line = line[os.write(1, line) :]
-            except BlockingIOError:
-                select.select([], [1], [])
-            except OSError:
+        batch = [_lines.get()]
+        if time.monotonic() - written_at < _BUSY_SECONDS:
+            time.sleep(_GATHER_SECONDS)  # Waking for each line would cost a busy replica much of its speed.
+        batch += [_lines.get() for _ in range(min(_lines.qsize(), _MOST_IN_BATCH))]
+        _write_out(b"".join(each for each in batch if isinstance(each, bytes)))
+        written_at = time.monotonic()
+        for reached in (each for each in batch if isinstance(each, threading.Event)):
+            reached.set()
+
+
+def _write_out(text: bytes) -> None:
+    while text:
+        try:
+            text = text[os.write(1, text) :]
+        except BlockingIOError:
+            select.select([], [1], [])
+        except OSError:
+            for _ in range(text.count(b"\n")):
                 _drop()
-                break
+            return
 
 
 def flush(seconds: float) -> None:

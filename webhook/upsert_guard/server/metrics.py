@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Iterator
+from functools import cache
 
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
@@ -90,6 +91,7 @@ class Metrics:
             "tool",
             "dry_run",
         )
+        self._fired_at = cache(self._fired.labels)
         self._targets: set[tuple[str, str]] = set()
         self._targets_lock = threading.Lock()
         self._fired.labels(OTHER, OTHER, Rule.ADOPTION, Outcome.DENIED, NOBODY, "false")
@@ -124,7 +126,7 @@ class Metrics:
         self._decisions[decision.rule, decision.outcome, decision.tool, dry_run].inc()
         if decision.outcome is not Outcome.ALLOWED:
             what = decision.rule, decision.outcome, decision.tool, str(dry_run).lower()
-            self._fired.labels(*self._target(ref.namespace, ref.kind), *what).inc()
+            self._fired_at(*self._target(ref.namespace, ref.kind), *what).inc()
         elif decision.reason in self._exemptions and not dry_run:
             self._exemptions[decision.reason].inc()
 
