@@ -107,6 +107,7 @@ def test_values_with_a_generated_filter_still_work():
     [
         ("podAnotations: {}", "podAnotations"),
         ("mode: enforcing", "mode"),
+        ("mode:", "mode"),
         ("image: {digest: latest}", "digest"),
         ("webhook: {timeoutSeconds: 31}", "timeoutSeconds"),
         ("config: {evnts: false}", "evnts"),

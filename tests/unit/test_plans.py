@@ -15,16 +15,24 @@ def read(tmp_path, document):
     return reading.read(str(tmp_path / "plan"))
 
 
-def change(kind, after):
+def change(kind, after, action="create"):
     return {
         "resource_changes": [
             {
                 "address": "a",
                 "mode": "managed",
                 "type": kind,
-                "change": {"actions": ["create"], "before": None, "after": after},
+                "change": {"actions": [action], "before": None, "after": after},
             }
         ]
+    }
+
+
+def step(operation):
+    return {
+        "op": operation,
+        "urn": "a",
+        "oldState": {"custom": True, "type": "kubernetes:core/v1:ConfigMap", "id": "shop/x"},
     }
 
 
@@ -56,11 +64,19 @@ def test_what_is_no_plan_is_an_error_that_quotes_none_of_it(tmp_path, document, 
         ({"diagnostics": [{"severity": "error", "message": "hunter2"}]}, "ended in an error"),
         (change("helm_release", {}), "helm template"),
         (change("kubectl_manifest", {"yaml_body": "hunter2: ["}), "not a valid manifest"),
+        (change("kubernetes_manifest", {"manifest": {"apiVersion": "v1", "kind": "A"}}), "only during the apply"),
+        (change("kubernetes_manifest", {}, "hunter2"), "does not know"),
+        ({"steps": [step("hunter2")]}, "does not know"),
     ],
 )
 def test_what_cannot_be_judged_is_listed(tmp_path, document, why):
     ((_, given),) = read(tmp_path, document).unjudged
     assert (why in given, "hunter2" in given) == (True, False)
+
+
+def test_a_delete_that_an_earlier_update_left_pending_is_judged(tmp_path):
+    (only,) = read(tmp_path, {"steps": [step("delete-replaced")]}).steps
+    assert (only.action, only.target.meta.name) == ("delete", "x")
 
 
 def test_markdown_keeps_users_text_inert():

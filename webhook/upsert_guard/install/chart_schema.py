@@ -65,7 +65,8 @@ def schema() -> Schema:
     pull_policy = {"enum": ["", "Always", "IfNotPresent", "Never"]}
     mappings = ("affinity", "generated", "global", "nodeSelector", "podSecurityContext", "resources", "securityContext")
     lists = ("extraEnv", "extraVolumeMounts", "extraVolumes", "imagePullSecrets", "tolerations")
-    return _keys(
+    # Helm removes a key that is given no value, and no mode would read as `off`.
+    return {"required": ["mode"]} | _keys(
         **dict.fromkeys(mappings, _ANY_KEYS),
         **dict.fromkeys(lists, _LIST),
         **dict.fromkeys(("commonLabels", "podAnnotations", "podLabels"), _TEXTS),

@@ -53,7 +53,8 @@ def files(root: Path) -> dict[Path, str]:
 
 def _one_value_a_line(schema: Manifest) -> str:
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(each)}" for key, each in sorted(schema["properties"].items()))
-    return f'{{"type": "object", "additionalProperties": false, "properties": {{\n{lines}\n}}}}\n'
+    head = json.dumps({key: value for key, value in schema.items() if key != "properties"}).removesuffix("}")
+    return f'{head}, "properties": {{\n{lines}\n}}}}\n'
 
 
 if __name__ == "__main__":

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-from upsert_guard.plans.steps import Action, Plan, Step, Target, UnknownError, target_of
+from upsert_guard.plans.steps import NEW_OPERATION, Action, Plan, Step, Target, UnknownError, target_of
 from upsert_guard.policy.builtin import PULUMI
 
 # What the engine puts in place of a value that is not known yet, and of a secret one.
 _NOT_KNOWN, _SECRET = "04da6b54-80e4-46f7-96ec-b56ff0331ba9", "[secret]"
 _RELEASE = "kubernetes:helm.sh/v3:Release"
-# The other operations change nothing, or repeat a part of `replace`.
 _OPERATIONS = ("create", "update", "replace", "delete", "import", "import-replacement")
+# These change nothing in the cluster, or repeat a part of `replace`.
+_IDLE = (
+    *("same", "diff", "refresh", "read", "read-replacement", "discard", "discard-replaced"),
+    *("create-replacement", "delete-replaced", "remove-pending-replace"),
+)
 Values = dict[str, Any]
 
 
@@ -18,15 +22,21 @@ def read(document: Values) -> Plan:
     plan, imported = Plan(PULUMI.name), set()
     if any(each.get("severity") == "error" for each in document.get("diagnostics") or ()):
         plan.unjudged.append(("the preview", "it ended in an error, so it may lack steps"))
-    for each in document.get("steps") or ():
+    steps = document.get("steps") or ()
+    replaced = {each["urn"] for each in steps if each["op"] in ("replace", "import-replacement")}
+    for each in steps:
         urn, operation, state = each["urn"], each["op"], each.get("newState") or each.get("oldState") or {}
         is_object = state.get("custom") and state["type"].startswith("kubernetes:")
+        if operation == "delete-replaced" and urn not in replaced:
+            operation = "delete"  # An earlier update failed to finish it.
         # An import that differs from the program is followed by an update, which says the same.
-        if not is_object or operation not in _OPERATIONS or urn in imported:
+        if not is_object or operation in _IDLE or urn in imported:
             continue
         if operation.startswith("import"):
             imported.add(urn)
         try:
+            if operation not in _OPERATIONS:
+                raise UnknownError(NEW_OPERATION)
             if state["type"] == _RELEASE:
                 raise UnknownError("a preview does not list a release's objects; pipe `helm template` to `check -f -`")
             plan.steps += _steps(urn, operation, each.get("oldState") or {}, each.get("newState") or {})

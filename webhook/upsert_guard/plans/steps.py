@@ -46,6 +46,9 @@ class Plan(msgspec.Struct):
     unjudged: list[tuple[str, str]] = []
 
 
+NEW_OPERATION = "this version does not know what its operation does"
+
+
 class UnknownError(Exception):
     """The plan does not tell which object is meant. Its text says why, and never quotes the plan."""
 

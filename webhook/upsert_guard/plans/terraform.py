@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from upsert_guard.errors import GuardError
-from upsert_guard.plans.steps import Action, Plan, Step, Target, UnknownError, manifest_target, target_of
+from upsert_guard.plans.steps import NEW_OPERATION, Action, Plan, Step, Target, UnknownError, manifest_target, target_of
 from upsert_guard.policy.builtin import TERRAFORM
 from upsert_guard.preflight import documents
 from upsert_guard.preflight.skimming import Budget
@@ -22,6 +22,7 @@ PATCHES = {
 }
 _NO_OBJECT = ("kubernetes_node_taint", "kubernetes_token_request_v1")
 _IDENTITY = ("apiVersion", "api_version", "kind", "name", "namespace", "override_namespace", "yaml_body")
+_IDLE, _ACTIONS = {"no-op", "read", "forget"}, {"create", "update", "delete"}
 _UNKNOWN = "which object it is will be known only during the apply"
 Values = dict[str, Any]
 
@@ -39,7 +40,7 @@ def read(document: Values) -> Plan:
         plan.unjudged.append((each["resource_change"]["address"], "its change is deferred to a later plan"))
     for each in document.get("resource_changes") or ():
         kind, change = each["type"], each["change"]
-        does_something = change.get("importing") or not {"create", "update", "delete"}.isdisjoint(change["actions"])
+        does_something = change.get("importing") or not _IDLE.issuperset(change["actions"])
         if each["mode"] == "data" or not does_something or kind in _NO_OBJECT:
             continue
         try:
@@ -54,6 +55,8 @@ def read(document: Values) -> Plan:
 
 def _steps(address: str, kind: str, change: Values) -> Iterator[Step]:
     before, after, short = change["before"] or {}, change["after"] or {}, kind.removeprefix("kubernetes_")
+    if set(change["actions"]) - _IDLE - _ACTIONS:
+        raise UnknownError(NEW_OPERATION)
     old = _target(kind, before, {}) if before else None
     if old and "delete" in change["actions"] and short not in PATCHES:
         # A replacement's old object is reported even if its new one is not known.
@@ -98,7 +101,10 @@ def _manager(kind: str, values: Values) -> str:
 def _target(kind: str, values: Values, unknown: Values) -> Target:
     if kind == "kubernetes_manifest":
         _require_known(unknown.get("manifest"))
-        return manifest_target(values.get("manifest") or values["object"])
+        target = manifest_target(values.get("manifest") or values["object"])
+        if not target.meta.name:
+            raise UnknownError(_UNKNOWN)
+        return target
     if kind == "kubectl_manifest":
         # The provider works out the other attributes from these two.
         _require_known({key: unknown.get(key) for key in ("override_namespace", "yaml_body")})
