@@ -90,7 +90,7 @@ def attempt(guard):
         options = ["--owner", tool.id, "--config", guard.config, "-o", "json"]
         predicted = guard.cli("check", "-f", "-", *options, stdin=json.dumps(manifest), check=False)
         reply = (write or tool.sync)(manifest)
-        assert (predicted.returncode, reply.ok or reply.refused) == (int(reply.refused), True), (predicted, reply)
+        assert (predicted.returncode, reply.ok or reply.refused) == (int(reply.refused), True), f"{predicted}\n{reply}"
         return reply
 
     return both
@@ -103,7 +103,7 @@ def attempt_delete(guard):
     def both(obj):
         predicted = guard.cli("check", "-f", "-", "--owner", "pulumi", "--delete", stdin=json.dumps(obj), check=False)
         reply = guard.plane.api.delete(obj)
-        assert (predicted.returncode, reply.ok or reply.refused) == (int(reply.refused), True), (predicted, reply)
+        assert (predicted.returncode, reply.ok or reply.refused) == (int(reply.refused), True), f"{predicted}\n{reply}"
         return reply
 
     return both
