@@ -5,6 +5,7 @@ resources:
   - rbac.yaml
   - rbac-list.yaml
   - rbac-patch.yaml
+  - flow-control.yaml
   - workload.yaml
   - webhooks.yaml
 components:

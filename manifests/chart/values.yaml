@@ -7,6 +7,9 @@ roles:
   list: true
   patch: true
 
+priorityLevel:
+  enabled: true
+
 webhook:
   timeoutSeconds: 5
   lookupTimeoutSeconds: 10

@@ -37,9 +37,11 @@ def measure():
         for name in names:
             api.create(namespace(name)).must()
             api.create(deployment(name, replicas=1)).must()
+        # An administrator is exempt from API Priority and Fairness, but a pipeline is not.
+        pipeline = plane.client_of("ci", "teardown")
         with ThreadPoolExecutor(len(names)) as pool:
             started = time.perf_counter()
-            replies = list(pool.map(lambda name: api.delete(namespace(name)), names))
+            replies = list(pool.map(lambda name: pipeline.delete(namespace(name)), names))
         checked = sum(reply.ok and not reply.warnings for reply in replies)
         yield Figure(
             f"Fifty real deletes at once, {made} CRDs",

@@ -8,7 +8,7 @@ import yaml
 
 from harness import ROOT
 from harness.control_plane import ControlPlane
-from harness.guard import WEBHOOKS, Guard, cli
+from harness.guard import CLUSTER_WIDE, WEBHOOKS, Guard, cli
 from harness.objects import config_map, namespace
 from harness.process import eventually
 
@@ -37,7 +37,7 @@ def start(cluster):
         each.process.kill()
     cli(cluster, "uninstall")
     cluster.helm("uninstall", "guard", "-n", "upsert-guard", "--ignore-not-found")
-    kinds = "deploy,svc,cm,secret,sa,role,rolebinding,pdb,lease,clusterrole,clusterrolebinding," + WEBHOOKS
+    kinds = f"deploy,svc,cm,secret,sa,role,rolebinding,pdb,lease,{CLUSTER_WIDE},{WEBHOOKS}"
     assert not cluster.kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/name=upsert-guard").stdout
 
 

@@ -13,8 +13,10 @@ CLUSTER_SCOPED = {
     "ClusterRole",
     "ClusterRoleBinding",
     "CustomResourceDefinition",
+    "FlowSchema",
     "MutatingWebhookConfiguration",
     "Namespace",
+    "PriorityLevelConfiguration",
     "ValidatingWebhookConfiguration",
 }
 

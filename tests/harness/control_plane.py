@@ -161,6 +161,10 @@ class ControlPlane:
             self.write_kubeconfig(file.stem, self.service_account_token(namespace, name))
         return file
 
+    def client_of(self, namespace, name):
+        self.account(namespace, name)
+        return Api(self.url, self.ca, self.service_account_token(namespace, name))
+
     def acting_as(self, namespace, name):
         """The same control plane, for programs that run under that account."""
         other = copy.copy(self)

@@ -19,6 +19,7 @@ from harness.process import eventually, free_port, run, succeeded
 
 EXECUTABLE = Path(sys.executable).parent / "upsert-guard"
 WEBHOOKS = "validatingwebhookconfiguration,mutatingwebhookconfiguration"
+CLUSTER_WIDE = "clusterrole,clusterrolebinding,flowschema,prioritylevelconfiguration"
 _PROBE = {
     "apiVersion": "v1",
     "kind": "Namespace",
@@ -68,7 +69,7 @@ class Guard:
         if self.process:
             eventually(lambda: not answers_probe(self.plane), "the webhooks to go")
             self.process.kill()
-        self.plane.kubectl("delete", "clusterrole,clusterrolebinding", "-l", "app.kubernetes.io/name=upsert-guard")
+        self.plane.kubectl("delete", CLUSTER_WIDE, "-l", "app.kubernetes.io/name=upsert-guard")
 
     def cli(self, *args, **options):
         return cli(self.plane, *args, executable=self.executable, **options)

@@ -67,6 +67,8 @@ def test_each_value_reaches_its_place(binary):
     ]
     subjects = {each["name"] for obj in found.values() for each in obj.get("subjects", ())}
     assert (pod["serviceAccountName"], subjects) == ("guard", {"guard"})
+    (flow,) = found["FlowSchema", "upsert-guard"]["spec"]["rules"]
+    assert flow["subjects"][0]["serviceAccount"] == {"name": "guard", "namespace": "guard"}
     assert found["ServiceAccount", "guard"]["metadata"]["annotations"] == {"a": "b"}
     for kind in ("Mutating", "Validating"):
         annotations = found[f"{kind}WebhookConfiguration", "upsert-guard"]["metadata"]["annotations"]
@@ -87,6 +89,11 @@ def test_each_value_reaches_its_place(binary):
     )
     for rule in found["PrometheusRule", "upsert-guard"]["spec"]["groups"][0]["rules"]:
         assert rule["annotations"]["runbook_url"] == f"https://example.com/guard/docs/alerts.md#{rule['alert'].lower()}"
+
+
+def test_the_priority_level_can_be_left_out():
+    dropped = render("{}").keys() - render("priorityLevel: {enabled: false}").keys()
+    assert {kind for kind, _ in dropped} == {"FlowSchema", "PriorityLevelConfiguration"}
 
 
 def test_an_account_that_exists_is_only_bound():

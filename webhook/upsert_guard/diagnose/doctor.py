@@ -18,7 +18,7 @@ from upsert_guard.config.schema import Roles
 from upsert_guard.diagnose import other_policies
 from upsert_guard.errors import GuardError
 from upsert_guard.filters.comparison import fingerprint
-from upsert_guard.install import rbac
+from upsert_guard.install import flow_control, rbac
 from upsert_guard.names import MUTATING, NAME, VALIDATING
 from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode
@@ -68,6 +68,7 @@ def examine(client: Client, namespace: str) -> Iterator[Check]:
         yield from _cascades(said, identity)
         yield from _marks_allowed(client, identity) if recorder else ()
     yield from _permitted(client, identity or probe.Identity("", "", namespace, "", True, "", recorder))
+    yield from _own_seats(client)
     yield from _mode_labels(client)
 
 
@@ -194,6 +195,13 @@ def _permitted(client: Client, identity: probe.Identity) -> Iterator[Check]:
 def _holds_ca_role(client: Client, namespace: str) -> bool:
     """Other TLS sources leave this role out, and without it a self-managed guard is not reachable anyway."""
     return bool(client.find(f"/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/roles/{rbac.CA.name}"))
+
+
+def _own_seats(client: Client) -> Iterator[Check]:
+    for kind in flow_control.KINDS:
+        if not client.find(f"/apis/{flow_control.GROUP}/v1/{kind.lower()}s/{NAME}"):
+            detail = f"there is no {kind} {NAME}, so requests that wait for the guard can keep its lookups waiting"
+            yield Check("priority", "warning", detail)
 
 
 def protected_kinds(policy: Policy, discovery: Discovery) -> Iterator[Check]:

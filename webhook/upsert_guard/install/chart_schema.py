@@ -82,6 +82,7 @@ def schema() -> Schema:
         tls=_keys(source={"enum": ["self-managed", "cert-manager", "own-secret"]}, secretName=_TEXT),
         replicas={"type": "integer", "minimum": 1},
         priorityClassName=_TEXT,
+        priorityLevel=_keys(enabled=_FLAG),
         hostNetwork=_FLAG,
         ports=_keys(https=port, metrics=port),
         networkPolicy=_keys(enabled=_FLAG, apiServerCIDRs=_LIST),

@@ -9,7 +9,7 @@ from upsert_guard.config.compile import build_policy
 from upsert_guard.config.dump import dump
 from upsert_guard.config.schema import Config
 from upsert_guard.filters import webhooks
-from upsert_guard.install import rbac, workload
+from upsert_guard.install import flow_control, rbac, workload
 from upsert_guard.names import DEFAULT_IMAGE, NAME, SELF_REGISTERED, Manifest, manifest
 
 # The chart replaces this with the release's namespace.
@@ -24,6 +24,7 @@ def installation(config: Config, image: str = DEFAULT_IMAGE, url: str = "", ca: 
         # `kubectl delete -f` keeps this order, and the Namespace cannot go before the webhooks have.
         *webhooks.configurations(build_policy(config), url, ca, config.webhooks.seconds),
         *(each for each in access if "namespace" not in each["metadata"]),
+        *flow_control.objects(config.namespace, config.service_account),
         workload.namespace(config),
         manifest("v1", "ServiceAccount", config.service_account, config.namespace),
         *(each for each in access if "namespace" in each["metadata"]),

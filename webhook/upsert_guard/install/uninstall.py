@@ -8,6 +8,7 @@ from upsert_guard.cluster.discovery import Discovery, Resource
 from upsert_guard.cluster.metadata import get_metadata, list_metadata
 from upsert_guard.cluster.registration import PATHS
 from upsert_guard.errors import GuardError
+from upsert_guard.install import flow_control
 from upsert_guard.names import LABELS, NAME
 from upsert_guard.policy.objects import Meta
 from upsert_guard.policy.text import first_few, plain
@@ -24,6 +25,7 @@ _KINDS = (
     ("cert-manager.io", "Certificate"),
     ("cert-manager.io", "Issuer"),
     *(("rbac.authorization.k8s.io", kind) for kind in ("ClusterRoleBinding", "ClusterRole", "RoleBinding", "Role")),
+    *((flow_control.GROUP, kind) for kind in flow_control.KINDS),
     ("", "ServiceAccount"),
     ("", "Secret"),
     ("coordination.k8s.io", "Lease"),
