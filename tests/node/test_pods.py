@@ -141,7 +141,7 @@ def test_an_upgrade_from_the_first_release(plane, new_namespace, tmp_path, way):
 
     if way == "helm":
         with traffic(api, new_namespace(), []):
-            install()
+            helm(plane, "--reuse-values")
             settled(plane)
             helm(plane, "--set", "config.exempt.groups={oncall}")
             settled(plane)

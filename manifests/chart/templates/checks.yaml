@@ -1,3 +1,4 @@
+{{- include "guard.newerDefaults" . }}
 {{- /* Renders nothing. It stops combinations that values.schema.json cannot see. */}}
 {{- $elsewhere := dict "mode" "the value `mode`" "namespace" "the release's namespace" "roles" "the value `roles`" "serviceAccount" "serviceAccount.name" "webhooks" "the value `webhook`" }}
 {{- range $key, $place := $elsewhere }}
@@ -14,7 +15,7 @@
 {{- fail "ports.https and ports.metrics must differ" }}
 {{- end }}
 
-{{- if hasKey .Values.podLabels "app.kubernetes.io/name" }}
+{{- if hasKey (.Values.podLabels | default dict) "app.kubernetes.io/name" }}
 {{- fail "podLabels may not set app.kubernetes.io/name, by which the Service finds the pods" }}
 {{- end }}
 

@@ -1,3 +1,4 @@
+{{- include "guard.newerDefaults" . }}
 {{- /* These come from the Kustomize components, copied into files/ by `make generate`. */}}
 {{- $objects := list }}
 {{- if eq .Values.tls.source "cert-manager" }}

@@ -1,3 +1,4 @@
+{{- include "guard.newerDefaults" . }}
 {{- $account := .Values.serviceAccount }}
 {{- if $account.create }}
 apiVersion: v1

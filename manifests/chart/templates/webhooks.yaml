@@ -1,3 +1,4 @@
+{{- include "guard.newerDefaults" . }}
 {{- $annotations := dict "upsert-guard.io/self-registered" "true" }}
 {{- if eq .Values.tls.source "cert-manager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/upsert-guard" .Release.Namespace) }}

@@ -1,3 +1,4 @@
+{{- include "guard.newerDefaults" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

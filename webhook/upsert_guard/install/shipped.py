@@ -47,6 +47,8 @@ def files(root: Path) -> dict[Path, str]:
         "manifests/network-policy/network-policy.yaml",
     ):
         texts[f"manifests/chart/files/{(root / source).name}"] = (root / source).read_text()
+    # Nor can it read its own values.yaml as a file.
+    texts["manifests/chart/files/defaults.yaml"] = (root / "manifests/chart/values.yaml").read_text()
     # JSON has no comments, so these two have no header.
     return {root / path: HEADER + text for path, text in texts.items()} | {
         root / "manifests/chart/files/dashboard.json": (root / "manifests/monitoring/dashboard.json").read_text(),
