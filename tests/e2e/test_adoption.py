@@ -264,11 +264,17 @@ def test_a_namespaces_label_overrides_the_clusters_mode(spare, spare_ns, mode):
 
 
 def test_exempt_users_and_groups_are_counted_but_not_refused(api, guard, adopted):
-    counted = guard.metric("exemptions_total", reason="exempt")
+    def exemptions():
+        return guard.metric("exemptions_total", reason="exempt")
+
+    before = exemptions()
     assert api.apply(adopted, "Terraform", user="bob", groups=["oncall"]).refused
+    assert exemptions() == before
     assert api.apply(adopted, "Terraform", user="bob", groups=["oncall-eu"]).ok
+    after_apply = exemptions()
     assert api.delete(adopted, user="break-glass").ok
-    assert guard.metric("exemptions_total", reason="exempt") == counted + 2
+    # Not exact: the API server asks again if the guard's record reaches the object in the middle of the delete.
+    assert before < after_apply < exemptions()
 
 
 def test_a_dry_run_gets_the_real_answer_and_has_no_side_effects(api, foreign):

@@ -124,8 +124,13 @@ class Guard:
         return sum(found)
 
     def log(self, **fields):
-        lines = (json.loads(line) for line in self.process.log.read_text().split("\n")[:-1] if line.startswith("{"))
-        return [line for line in lines if fields.items() <= line.items()]
+        """No answer waits for its line in the log, so this gives the lines time to arrive."""
+        for pause in (0.05, 0.1, 0.5):
+            time.sleep(pause)
+            lines = (json.loads(each) for each in self.process.log.read_text().split("\n")[:-1] if each.startswith("{"))
+            if found := [line for line in lines if fields.items() <= line.items()]:
+                break
+        return found
 
     def worker(self):
         return self.process.descendants()[0]
