@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.api import path
 from harness.guard import Guard
 from harness.objects import (
     ADOPT_FROM,
@@ -264,17 +265,15 @@ def test_a_namespaces_label_overrides_the_clusters_mode(spare, spare_ns, mode):
 
 
 def test_exempt_users_and_groups_are_counted_but_not_refused(api, guard, adopted):
-    def exemptions():
-        return guard.metric("exemptions_total", reason="exempt")
-
-    before = exemptions()
+    counted = guard.metric("exemptions_total", reason="exempt")
     assert api.apply(adopted, "Terraform", user="bob", groups=["oncall"]).refused
-    assert exemptions() == before
+    assert guard.metric("exemptions_total", reason="exempt") == counted
     assert api.apply(adopted, "Terraform", user="bob", groups=["oncall-eu"]).ok
-    after_apply = exemptions()
+    # The guard's record follows the apply. Until the API server's cache has it, a delete may be reviewed twice.
+    eventually(lambda: marks(api.send("GET", path(adopted), resourceVersion="0").must())["owner"] == "terraform")
+    assert guard.metric("exemptions_total", reason="exempt") == counted + 1
     assert api.delete(adopted, user="break-glass").ok
-    # Not exact: the API server asks again if the guard's record reaches the object in the middle of the delete.
-    assert before < after_apply < exemptions()
+    assert guard.metric("exemptions_total", reason="exempt") == counted + 2
 
 
 def test_a_dry_run_gets_the_real_answer_and_has_no_side_effects(api, foreign):

@@ -87,6 +87,13 @@ def test_an_error_names_the_file_and_document_but_quotes_nothing(tmp_path, text,
     assert "hunter2" not in str(raised.value)
 
 
+@pytest.mark.parametrize("step", ["[@]", "{<<: [@]}"])
+def test_a_bomb_of_aliases_is_refused(tmp_path, step):
+    levels = "".join(f"a{n + 1}: &a{n + 1} {step.replace('@', f'*a{n},' * 9)}\n" for n in range(20))
+    with pytest.raises(GuardError, match=r"in\.yaml.*too many values"):
+        read(tmp_path, f"{YAML}a0: &a0 {{a: b}}\n{levels}".encode())
+
+
 @pytest.mark.parametrize(
     ("text", "selects"),
     [
