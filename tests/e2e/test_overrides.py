@@ -27,7 +27,7 @@ from harness.strict import PIPELINE_USER
 from harness.twins import World
 
 RULES = [{"namespaces": ["secret-project"]}, {"names": ["ruled"]}, {"names": ["tried"], "mode": "warn"}]
-CONFIG = {"overrides": {"requireRole": True}, "protect": RULES}
+CONFIG = {"overrides": {"requireRole": True}, "protect": RULES, "tools": {"deployer": {"managers": ["deployer"]}}}
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +133,25 @@ class TestWithTheRoleRequired:
         assert tenant.api.delete(foreign, dry=True).ok
         assert tenant.api.annotate(foreign, {f"{ALLOW_DELETE}-until": None}).refused
         eventually(lambda: "Its allow-delete ended at" in tenant.api.delete(foreign, dry=True).message, every=0.5)
+        assert tenant.ask("explain", "cm/settings")[0]["override"] == ""
+        assert "no, it has" not in tenant.run("explain", "cm/settings").stdout
+
+    def test_a_takeover_that_brings_an_override_is_refused_for_what_is_missing(self, api, foreign, people, guard):
+        tenant, lead, _ = people
+        both = having(foreign, {ALLOW_DELETE: "why"})
+        assert "lacks" in tenant.api.apply(both, "deployer").message
+        assert "would take it over" in lead.api.apply(both, "deployer").message
+        # With the recorder's webhook out of reach, the closed one has to tell the two apart.
+        recorder = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
+        api.delete(recorder | {"metadata": {"name": "upsert-guard"}}).must()
+        try:
+            eventually(lambda: "writes-closed" in lead.api.apply(both, "deployer").message)
+            assert "would take it over" in lead.api.apply(both, "deployer").message
+            assert "lacks" in tenant.api.apply(both, "deployer").message
+            assert "would take it over" in tenant.api.apply(foreign, "deployer").message
+        finally:
+            guard.register()
+            guard.wait_until_called()
 
     def test_dry_runs_push_no_override_out(self, api, guard, foreign, people, ns):
         _, lead, auditor = people

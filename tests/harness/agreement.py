@@ -2,12 +2,14 @@
 
 import json
 
+from harness.selection import LEADS
 from upsert_guard.admission import review
 from upsert_guard.policy import marks
 from upsert_guard.policy.deletes import judge_delete
 from upsert_guard.policy.deletes.facts import Contents
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import CRD, Delete, Meta, Write
+from upsert_guard.policy.overrides import needs_role
 from upsert_guard.policy.scope import is_controller, mode_of
 from upsert_guard.policy.standing.settling import move_of
 from upsert_guard.policy.writes import judge_write
@@ -82,6 +84,11 @@ def _check_write(policy, write, verdict, hooks, closed):
             assert closed or write.dry_run, "fails open"
 
 
+def _lacks_role(policy, action):
+    is_override = policy.requires_role and isinstance(action, Write) and needs_role(policy, action)
+    return is_override and LEADS not in action.user.groups
+
+
 def check_filters(policy, request, label, hooks, now):
     """Asserts that the webhooks which a request reached are right for the policy's verdict, and returns that.
 
@@ -93,6 +100,9 @@ def check_filters(policy, request, label, hooks, now):
     verdict, closed = verdict_on(policy, action, around, now), any(each["failurePolicy"] == "Fail" for each in hooks)
     try:
         assert {each["path"].partition("/")[2].partition("/")[2] or policy.mode for each in hooks} <= {around}
+        if _lacks_role(policy, action) and (around is not Mode.OFF or not action.ref.namespace):
+            assert closed or action.ref.namespace in policy.unjudged_namespaces, "an override with no role fails open"
+            return verdict
         if not policy.is_home(action.ref):
             sets_mode = isinstance(action, Write) and action.new.get(marks.MODE) != (action.old or Meta()).get(
                 marks.MODE

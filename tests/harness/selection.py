@@ -6,6 +6,8 @@ import re
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_optional, ext_strings
 
+from upsert_guard.filters.overrides import IS_AUTHORIZED
+
 _FIND_ALL = cel.Overload(
     "string_find_all",
     cel.Type.List(cel.Type.STRING),
@@ -19,7 +21,13 @@ _CEL = cel.NewEnv(
     extensions=[ext_optional.ExtOptional(), ext_strings.ExtStrings()],
     functions=[cel.FunctionDecl("findAll", [_FIND_ALL])],  # Kubernetes adds this one to CEL.
 )
-_compiled = functools.cache(_CEL.compile)
+# Whoever is in this group has the role for overrides. It stands in for the API server's authorizer.
+LEADS = "leads"
+
+
+@functools.cache
+def _compiled(expression):
+    return _CEL.compile(expression.replace(IS_AUTHORIZED, f"'{LEADS}' in request.userInfo.groups"))
 
 
 def holds(expression, request):

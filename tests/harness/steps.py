@@ -20,7 +20,7 @@ from upsert_guard.policy.marks import Mode
 USERS = (
     ("bob", ()),
     ("bob", ("oncall-db",)),
-    ("bob", ("deployers",)),
+    ("bob", ("deployers", "leads")),
     ("break-glass", ()),
     ("system:node:a", ()),
     ("system:serviceaccount:kube-system:generic-garbage-collector", ()),

@@ -44,6 +44,7 @@ CHOICES = {
         [{"namespaces": ["kube-*"], "names": ["x-a"]}, {"kinds": ["Namespace"], "names": ["x-*"]}],
         [{"names": ["x-a"], "mode": "warn"}, {"names": ["x-b"]}],
     ],
+    "overrides": [{}, {}, {"requireRole": True}],
 }
 
 

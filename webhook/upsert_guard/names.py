@@ -19,7 +19,7 @@ SELF_REGISTERED = f"{NAME}.io/self-registered"
 MUTATING, VALIDATING = "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"
 LABELS = {"app.kubernetes.io/name": NAME}
 DEFAULT_IMAGE = f"{NAME}:{__version__}"
-ROLE_PATH = "/validate/role"
+ROLE_HOOK = "validate-role"
 TLS_PORT = 8443
 METRICS_PORT = 8080
 

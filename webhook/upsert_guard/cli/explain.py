@@ -38,7 +38,7 @@ class Explanation(msgspec.Struct):
     delete: Answer
     # By the users of each tool that has some.
     delete_by: dict[str, Answer] = msgspec.field(name="deleteBy")
-    # The text of its `allow-delete` annotation.
+    # The text of its `allow-delete` annotation, unless that has ended.
     override: str
     # What the own lists of its owner, and of a former one, say of it.
     lists: dict[str, Listing]
@@ -69,7 +69,7 @@ def _explain(preflight: Preflight, asked: str | None, ref: Ref, meta: Meta) -> E
     deleters = [tool.name for tool in policy.bindings.judged if not asked or tool.name == tool_of(asked)]
     delete, *by_tools = preflight.deletes(ref, meta, ["", *deleters])
     delete_by = dict(zip(deleters, by_tools, strict=True))
-    override = meta.get(marks.ALLOW_DELETE).strip()
+    override = meta.get(marks.ALLOW_DELETE).strip() if standing.is_overridden else ""
     owners = [present_owner(tools, standing), *([record.source] if record else [])]
     lists = {each: listing_of(policy.ledgers, tools.of(each), each, ref, meta) for each in owners}
     return Explanation(

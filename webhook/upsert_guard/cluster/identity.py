@@ -11,7 +11,8 @@ def whoami(client: Client) -> User:
     return msgspec.convert(answer["status"]["userInfo"], User)
 
 
-def may(client: Client, user: User, attributes: dict[str, str]) -> bool:
-    spec = {"user": user.username, "groups": user.groups, "resourceAttributes": attributes}
-    answer = client.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
+def may(client: Client, user: User, attributes: dict[str, str], timeout: float = 30) -> bool:
+    who = {"user": user.username, "groups": user.groups, "uid": user.uid, "extra": user.extra}
+    spec = who | {"resourceAttributes": attributes}
+    answer = client.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec}, timeout=timeout)
     return bool(answer["status"]["allowed"])

@@ -1,6 +1,6 @@
-"""The CEL that tells an override, for `overrides.requireRole`. Only the API server judges these."""
+"""The CEL counterpart of `needs_role`, for `overrides.requireRole`."""
 
-from upsert_guard.filters import cel, deletes, shortcut
+from upsert_guard.filters import cel, deletes
 from upsert_guard.filters.cel import NEW, OLD, all_of, any_of, negate, quote
 from upsert_guard.filters.requests import IS_NAMESPACE
 from upsert_guard.policy import marks
@@ -28,20 +28,19 @@ def is_one(tools: Catalog, after_the_recorder: bool) -> str:
         any_of(_differs(marks.ALLOW_DELETE), _differs(marks.ALLOW_DELETE_UNTIL)), cel.present(NEW, marks.ALLOW_DELETE)
     )
     is_meant = "" if after_the_recorder else f"{cel.MANAGER} == {quote(marks.GUARD_MANAGER)}"
+    has_moved = f"""{cel.value(OLD, marks.RECORD)}.contains('"how":"move"')"""
     releases = all_of(
         is_meant,
         deletes.is_labelled(),
         f"!({cel.value(NEW, marks.PROTECTED)} in {cel.listing(marks.PROTECTIONS)})",
         negate(deletes.label_is_a_copy()),
-        # A move's protection runs out by itself.
-        f"""!{cel.value(OLD, marks.RECORD)}.contains('"how":"move"')""",
+        any_of(f"{cel.value(OLD, marks.PROTECTED)} == 'manual'", negate(has_moved)),
     )
     weakens = all_of(
         changes_mode(),
         f"{cel.value(NEW, marks.MODE)} != 'enforce'",
         "" if after_the_recorder else f"{cel.MANAGER} != ''",
     )
-    # What the recorder writes has no manager. A tool's consent is in Git, and refusing Helm could lose the object.
     consents = all_of(
         any_of(
             *(
@@ -49,7 +48,7 @@ def is_one(tools: Catalog, after_the_recorder: bool) -> str:
                 for key in (marks.OWNER, marks.CONTRIBUTORS)
             )
         ),
-        shortcut.is_no_tool(tools),
+        negate(cel.let("m", cel.MANAGER, cel.fits_one_of_few("m", (each for tool in tools for each in tool.managers)))),
     )
     has_changed = f"({OLD}.?annotations != {NEW}.?annotations || {OLD}.?labels != {NEW}.?labels)"
     return all_of(has_changed, any_of(allows, releases, weakens, consents))

@@ -24,18 +24,18 @@ _LONGEST_START = 4
 
 
 def nothing_to_judge(tools: Catalog) -> str:
-    return all_of(_SAME_METADATA, _SAME_MANAGERS, any_of(_is_steady_owner(tools), is_no_tool(tools)))
+    return all_of(_SAME_METADATA, _SAME_MANAGERS, any_of(_is_steady_owner(tools), _is_no_tool(tools)))
 
 
 def nothing_to_hold_back(tools: Catalog) -> str:
     """Of other managers' writes, only a fold can be a takeover, and a fold names no manager."""
     return any_of(
         all_of(f"has({_BEFORE})", _is_steady_owner(tools), _SAME_METADATA),
-        all_of(is_no_tool(tools), any_of(f"{MANAGER} != ''", _SAME_MANAGERS)),
+        all_of(_is_no_tool(tools), any_of(f"{MANAGER} != ''", _SAME_MANAGERS)),
     )
 
 
-def is_no_tool(tools: Catalog) -> str:
+def _is_no_tool(tools: Catalog) -> str:
     """By the first letters of the manager's name alone."""
     prefixes = [pattern.prefix for tool in tools for pattern in tool.managers]
     length = min([_LONGEST_START, *map(len, prefixes)])

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 
 from upsert_guard.filters import cel, requests
 from upsert_guard.filters.conditions import Filters
-from upsert_guard.names import MUTATING, NAME, PROBE_NAME, ROLE_PATH, VALIDATING, Manifest, manifest
+from upsert_guard.names import MUTATING, NAME, PROBE_NAME, ROLE_HOOK, VALIDATING, Manifest, manifest
 from upsert_guard.policy import marks, objects
 from upsert_guard.policy.helm_records import OPERATIONS, STATUS, UNINSTALLING
 from upsert_guard.policy.marks import Mode
@@ -65,12 +65,6 @@ def _in_any_mode(policy: Policy) -> Manifest:
     return _requirement(marks.MODE.name, "NotIn", [Mode.OFF])
 
 
-def _role_hooks(filters: Filters, judged: Manifest) -> list[Manifest]:
-    """Their filter gives the answer. The guard only puts the refusal into words."""
-    scopes = {"overrides-closed": [_in_any_mode(filters.policy), judged], "cluster-overrides-closed": None}
-    return [_hook(name, ROLE_PATH, _UPDATES, filters.lacks_role(), selector) for name, selector in scopes.items()]
-
-
 def _release_hooks(policy: Policy, judged: Manifest) -> list[Manifest]:
     """Labels pick out Helm's records, so no other write pays for a filter.
 
@@ -109,6 +103,13 @@ def _claim_hooks(
         hook = _hook(f"{name.format(job)}-closed", validate, _UPDATES, condition, closed_selector, labelled)
         return [hook] if condition != "false" else []
 
+    def closed_claims(condition: str) -> list[Manifest]:
+        """An override that lacks its role shares this filter, since a third would slow every write."""
+        if not filters.policy.requires_role:
+            return closed("claims", condition)
+        either = cel.any_of(cel.all_of(condition, cel.negate(requests.IN_KUBE_SYSTEM)), filters.lacks_role())
+        return [_hook(f"{name.format('writes')}-closed", f"/{ROLE_HOOK}{route}", _UPDATES, either, selector)]
+
     if filters.policy.recorder:
         creates = cel.any_of(cel.all_of(filters.creates(), active), "" if selector else filters.begins_with_a_mode())
         return {
@@ -116,14 +117,12 @@ def _claim_hooks(
                 _hook(name.format("creates"), f"/mutate{route}", _CREATES, creates, selector),
                 _hook(name.format("updates"), f"/mutate{route}", _UPDATES, updates, selector),
             ],
-            VALIDATING: [*closed("claims", claims), *closed("references", references, labelled=True)],
+            VALIDATING: [*closed_claims(claims), *closed("references", references, labelled=True)],
         }
     # Validating webhooks run side by side, so each request must reach only one of the two.
     held = cel.all_of(cel.any_of(filters.closed_updates(), filters.closed_references()), enforced)
     left_open = cel.all_of(updates, cel.any_of(requests.IN_KUBE_SYSTEM, cel.negate(held)))
-    return {
-        VALIDATING: [*closed("claims", held), _hook(name.format("updates"), validate, _UPDATES, left_open, selector)]
-    }
+    return {VALIDATING: [*closed_claims(held), _hook(name.format("updates"), validate, _UPDATES, left_open, selector)]}
 
 
 def _namespaced_deletes(
@@ -169,8 +168,6 @@ def plan(policy: Policy) -> dict[str, list[Manifest]]:
     parts.append({VALIDATING: _cluster_deletes(filters, active, enforced)})
     if policy.tools.embeddable:
         parts.append({VALIDATING: _release_hooks(policy, judged)})
-    if policy.requires_role:
-        parts.append({VALIDATING: _role_hooks(filters, judged)})
     if not policy.recorder:  # No other webhook would see a command's probe, which is a create.
         is_probe = f"request.?name.orValue('') == {cel.quote(PROBE_NAME)}"
         hook = _hook("doctor", "/validate", _CREATES, is_probe, None, labelled=True)

@@ -1,5 +1,6 @@
 """The guard's privileges, each with what is lost without it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from upsert_guard.config.schema import Roles
@@ -21,6 +22,11 @@ from upsert_guard.policy import overrides
 _API = "rbac.authorization.k8s.io"
 
 
+def _rule(group: str, resources: Sequence[str], verbs: Sequence[str], names: Sequence[str] = ()) -> Manifest:
+    named = {"resourceNames": list(names)} if names else {}
+    return {"apiGroups": [group], "resources": list(resources), **named, "verbs": list(verbs)}
+
+
 @dataclass(frozen=True)
 class Grant:
     group: str
@@ -31,8 +37,7 @@ class Grant:
 
     @property
     def rule(self) -> Manifest:
-        named = {"resourceNames": [self.name]} if self.name else {}
-        return {"apiGroups": [self.group], "resources": list(self.resources), **named, "verbs": list(self.verbs)}
+        return _rule(self.group, self.resources, self.verbs, [self.name] if self.name else [])
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Role:
 
 
 _NO_UPKEEP = "the webhooks and their caBundle are not kept up, and name-only objects older than the guard are refused"
+_NO_REVIEW = "with overrides.requireRole, an adoption that brings an override can be refused to anyone"
 _NO_AUDIT = "the periodic audit does not run"
 _NO_CA = "self-managed certificates cannot be made or renewed"
 CORE = Role(
@@ -51,6 +57,7 @@ CORE = Role(
     (
         Grant("", ("namespaces",), ("get", "list"), "a CRD with namespaced objects cannot be checked before a delete"),
         Grant("", ("events",), ("create",), "no Events are written"),
+        Grant("authorization.k8s.io", ("subjectaccessreviews",), ("create",), _NO_REVIEW),
         *(
             Grant("admissionregistration.k8s.io", (f"{kind.lower()}s",), ("get", "patch", "watch"), _NO_UPKEEP, NAME)
             for kind in (VALIDATING, MUTATING)
@@ -105,18 +112,14 @@ def roles(recorder: bool, self_managed_tls: bool, wide: Roles) -> list[Role]:
 
 def for_people() -> list[Manifest]:
     """Two ClusterRoles that nobody is bound to. The auditor's can read no Secret."""
-
-    def rule(group: str, resources: list[str], verb: str, *names: str) -> Manifest:
-        named = {"resourceNames": list(names)} if names else {}
-        return {"apiGroups": [group], "resources": resources, **named, "verbs": [verb]}
-
+    leases = [AUDIT_LEASE, RECENT_LEASE, OVERRIDES_LEASE, USERS_LEASE]
     rules = {
-        "override": [rule(overrides.GROUP, [overrides.RESOURCE], overrides.VERB)],
+        "override": [_rule(overrides.GROUP, [overrides.RESOURCE], [overrides.VERB])],
         "auditor": [
-            rule("coordination.k8s.io", ["leases"], "get", AUDIT_LEASE, RECENT_LEASE, OVERRIDES_LEASE, USERS_LEASE),
-            rule("admissionregistration.k8s.io", [f"{VALIDATING.lower()}s"], "get", NAME),
-            rule("", ["configmaps"], "get", NAME),
-            rule("", ["events", "namespaces"], "list"),
+            _rule("coordination.k8s.io", ["leases"], ["get"], leases),
+            _rule("admissionregistration.k8s.io", [f"{VALIDATING.lower()}s"], ["get"], [NAME]),
+            _rule("", ["configmaps"], ["get"], [NAME]),
+            _rule("", ["events", "namespaces"], ["list"]),
         ],
     }
     return [manifest(f"{_API}/v1", "ClusterRole", f"{NAME}-{name}", rules=each) for name, each in rules.items()]

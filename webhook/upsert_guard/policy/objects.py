@@ -185,6 +185,9 @@ Lookup = Callable[[Ref], dict[Ref, Meta] | None]
 class User(msgspec.Struct):
     username: str = ""
     groups: list[str] = []
+    # Only for asking the authorizer. A cloud's may know the user by these.
+    uid: str = ""
+    extra: dict[str, list[str] | None] = {}
 
 
 class Write(msgspec.Struct):

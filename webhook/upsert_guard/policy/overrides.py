@@ -5,13 +5,14 @@ from enum import StrEnum
 from upsert_guard.policy import marks
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.messages import delete_messages, write_messages
-from upsert_guard.policy.objects import NAMESPACE, Key, Meta, Write
-from upsert_guard.policy.scope import Policy
+from upsert_guard.policy.objects import NAMESPACE, Key, Meta, Ref, Write
+from upsert_guard.policy.scope import Policy, is_controller, judges_kind
 from upsert_guard.policy.verdict import Decision, Family, Outcome, Override, Reason, Verdict
 
 # What RBAC must allow, with `overrides.requireRole`. No such resource is served.
 GROUP, RESOURCE, VERB = "upsert-guard.io", "protections", "override"
 NO_ROLE = "no-role"
+_CONSENTS = (marks.OWNER, marks.CONTRIBUTORS)
 
 
 class Action(StrEnum):
@@ -51,6 +52,35 @@ def note_overrides(policy: Policy, write: Write, mode: marks.Mode, verdict: Verd
     if write.old and is_changed(marks.CONTRIBUTORS):
         found.append(Override(Action.CONSENT, f"contributors: {new.get(marks.CONTRIBUTORS) or NOBODY}"))
     return verdict
+
+
+def needs_role(policy: Policy, write: Write) -> bool:
+    """With `overrides.requireRole`. A create needs none, so that restores work."""
+    ref, old, new, user = write.ref, write.old, write.new, write.user
+    if not old or is_controller(user) or user.username == policy.own_user or policy.exempts(user):
+        return False
+    label, rule = marks.protection(ref, old), policy.protect_rule(ref, old)
+    # Controllers copy their own annotations to their children.
+    is_own = not old.owner_references or label or (rule and rule.mode is marks.Mode.ENFORCE)
+    if not is_own or not judges_kind(*ref.type):
+        return False
+
+    def is_changed(key: Key) -> bool:
+        return old.values(key.where).get(key.name) != new.values(key.where).get(key.name)
+
+    allows = new.has(marks.ALLOW_DELETE) and any(map(is_changed, (marks.ALLOW_DELETE, marks.ALLOW_DELETE_UNTIL)))
+    # A move's protection runs out by itself.
+    is_move = label != "manual" and (record := marks.record_of(ref, old)) and record.how == Reason.MOVE
+    releases = label and new.get(marks.PROTECTED) not in marks.PROTECTIONS and not is_move
+    weakens = ref.type == NAMESPACE and is_changed(marks.MODE) and new.get(marks.MODE) != marks.Mode.ENFORCE
+    # What the recorder writes has no manager. A tool's consent is in Git, and refusing Helm could lose the object.
+    consents = any(entry.lists(key) for key in _CONSENTS if is_changed(key) for entry in new.entries)
+    return bool(allows or releases or weakens or (consents and not policy.tools.identify(write.manager)))
+
+
+def right_to_override(ref: Ref) -> dict[str, str]:
+    namespace = ref.name if ref.type == NAMESPACE else ref.namespace
+    return {"group": GROUP, "resource": RESOURCE, "verb": VERB, "namespace": namespace}
 
 
 def without_role(write: Write) -> Verdict:

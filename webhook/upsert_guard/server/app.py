@@ -8,7 +8,7 @@ import prometheus_client
 from flask import Flask, Response
 
 from upsert_guard.admission import response, review
-from upsert_guard.names import ROLE_PATH
+from upsert_guard.names import ROLE_HOOK
 from upsert_guard.policy.marks import Mode
 from upsert_guard.server.handlers import Handlers
 from upsert_guard.server.metrics import Metrics
@@ -18,17 +18,16 @@ from upsert_guard.server.progress import Progress
 def admission(handlers: Handlers, metrics: Metrics, progress: Progress) -> WSGIApplication:
     """Reviews are answered in plain WSGI: Flask's request context would cost more than judging them does."""
     # The path gives the label of the object's namespace, if it has one.
+    hooks = {"mutate": handlers.mutate, "validate": handlers.validate, ROLE_HOOK: handlers.validate_role}
     routes = {
         (f"/{hook}/{mode}" if mode else f"/{hook}"): (
             mode or handlers.policy.mode,
             answer,
-            metrics.latency.labels(hook),
+            metrics.latency.labels("mutate" if hook == "mutate" else "validate"),
         )
-        for hook, answer in (("mutate", handlers.mutate), ("validate", handlers.validate))
+        for hook, answer in hooks.items()
         for mode in (None, Mode.ENFORCE, Mode.WARN, Mode.AUDIT)
     }
-
-    routes[ROLE_PATH] = Mode.ENFORCE, handlers.refuse_override, metrics.latency.labels("validate")
 
     def app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         started, route = time.perf_counter(), routes.get(environ["PATH_INFO"])

@@ -31,6 +31,7 @@ ERRORS = (
     "recent",
     "registration",
     "release",
+    "role",
     "tls",
 )
 EXEMPTIONS = ("allow-delete", "controller", "exempt", "terminating")

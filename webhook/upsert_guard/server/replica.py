@@ -6,6 +6,7 @@ from upsert_guard import __version__
 from upsert_guard.admission import probe
 from upsert_guard.cluster.cascade import Cascades
 from upsert_guard.cluster.client import Client
+from upsert_guard.cluster.identity import may
 from upsert_guard.cluster.journal import Journal
 from upsert_guard.cluster.lookups import lookup_until
 from upsert_guard.config.compile import build_policy
@@ -41,6 +42,7 @@ from upsert_guard.server.unregistering import Unregistering
 from upsert_guard.tls.serving import Serving
 
 _LEDGER_SECONDS = 2
+_ROLE_SECONDS = 1
 
 
 class Replica:
@@ -86,6 +88,7 @@ class Replica:
             reporter,
             identity,
             partial(for_one_namespace, self.config, policy),
+            partial(may, client, timeout=_ROLE_SECONDS),
             RecordingHandler(writes, live, reporter, identity),
             ClaimHandler(writes, reporter),
             DeleteHandler(policy, cascades, ledgers, lookups, previews, live, home, reporter, seconds),

@@ -4,7 +4,7 @@ from upsert_guard.policy.ids import NOBODY, covers, owner_id, tool_of
 from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.standing import Standing
 from upsert_guard.policy.tools.catalog import Catalog
-from upsert_guard.policy.tools.tool import Tool
+from upsert_guard.policy.tools.tool import Tool, is_kept_by
 from upsert_guard.policy.verdict import Reason
 
 
@@ -43,8 +43,7 @@ def would_prune(tools: Catalog, standing: Standing) -> tuple[str, str] | None:
         first, _ = tool.marker_on(standing.ref, meta)
         for marker in (each for each in tool.markers if each is first or each.keeps):
             pruner, keeps = owner_id(tool.name, marker.read(meta)), marker.keeps or tool.keeps
-            is_stopped = keeps is not None and keeps[1] in meta.get(keeps[0])
-            if marker.read(meta) and not covers(standing.owner, pruner) and not is_stopped:
+            if marker.read(meta) and not covers(standing.owner, pruner) and not is_kept_by(keeps, meta):
                 return pruner, f"{keeps[0].name}={keeps[1]}" if keeps else ""
     return None
 

@@ -63,6 +63,10 @@ class Encounter(msgspec.Struct):
     sole_writer: str
 
 
+def is_kept_by(keeps: tuple[Key, str] | None, meta: Meta) -> bool:
+    return keeps is not None and keeps[1] in meta.get(keeps[0])
+
+
 def _never(_tool: "Tool", _encounter: Encounter) -> bool:
     return False
 
@@ -132,8 +136,7 @@ class Tool(msgspec.Struct, frozen=True):
         return f"{self.keeps[0].name}={self.keeps[1]}" if self.keeps else ""
 
     def is_told_to_keep(self, meta: Meta) -> bool:
-        keeps = self._own_keeps(meta) or self.keeps
-        return keeps is not None and keeps[1] in meta.get(keeps[0])
+        return is_kept_by(self._own_keeps(meta) or self.keeps, meta)
 
     def how_to_forget(self, meta: Meta | None) -> str:
         keeps = self._own_keeps(meta) if meta else None

@@ -6,11 +6,12 @@ from typing import Any
 
 from upsert_guard.admission import probe, response
 from upsert_guard.admission.review import Review
+from upsert_guard.errors import GuardError
 from upsert_guard.policy.closed_webhooks import fails_closed
 from upsert_guard.policy.helm_records import begins_uninstall, is_pending_record
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import Delete, User, Write
-from upsert_guard.policy.overrides import without_role
+from upsert_guard.policy.overrides import needs_role, right_to_override, without_role
 from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.verdict import Verdict
 from upsert_guard.server.handlers.deletes import DeleteHandler
@@ -29,6 +30,8 @@ class Handlers:
     identity: str
     # Takes a namespace and a user.
     rules_for: Callable[[str, User], str]
+    # Takes a user, and the attributes of a SubjectAccessReview.
+    authorizer: Callable[[User, dict[str, str]], bool]
     recording: RecordingHandler
     claims: ClaimHandler
     deletes: DeleteHandler
@@ -68,12 +71,20 @@ class Handlers:
         except Exception as error:
             return self._after_error(error, refuse=fails_closed(self.policy, action, mode))
 
-    def refuse_override(self, review: Review, mode: Mode) -> dict[str, Any]:
-        """The filter has already asked the authorizer."""
-        if not isinstance(write := review.action, Write) or self.policy.exempts(write.user):
-            return response.answer(Verdict())
-        self.reporter.report(review, write, verdict := without_role(write))
-        return response.answer(verdict)
+    def validate_role(self, review: Review, mode: Mode) -> dict[str, Any]:
+        """The filter sends claims here too, and cannot say which it has found. So the authorizer is asked again."""
+        write = review.action
+        if isinstance(write, Write) and needs_role(self.policy, write) and not self._may_override(write):
+            self.reporter.report(review, write, verdict := without_role(write))
+            return response.answer(verdict)
+        return self.validate(review, mode)
+
+    def _may_override(self, write: Write) -> bool:
+        try:
+            return self.authorizer(write.user, right_to_override(write.ref))
+        except GuardError as error:
+            self.reporter.failed("role", error)
+            return False
 
     def _answer(self, question: Write) -> dict[str, Any]:
         rules = self.rules_for(question.ref.namespace, question.user)
