@@ -46,7 +46,9 @@ def deleting(ref, meta, cluster, user="ci", **fields):
         if cluster is None:
             return None
         return {
-            each: its for each, its in cluster.items() if each.type == wanted.type and wanted.name in ("", each.name)
+            each: its
+            for each, its in cluster.items()
+            if (each.type, each.namespace) == (wanted.type, wanted.namespace) and wanted.name in ("", each.name)
         }
 
     rules = policy(CONFIG).consulting(no_ledgers, look_up)

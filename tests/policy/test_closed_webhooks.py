@@ -27,7 +27,8 @@ BY_HAND, LABELLED = edit("kubectl-create"), edit("kubectl-label", {PROTECTED: "m
 OVERRIDDEN, PULUMI = edit("kubectl-annotate", {ALLOW_DELETE: "yes"}), by("pulumi-kubernetes-a")
 BINDING, IN_SYSTEM = Ref(RBAC, "RoleBinding", "shop", "x"), Ref("", "ConfigMap", "kube-system", "x")
 HOME, SYSTEM = (Ref("", "Namespace", "", name) for name in ("upsert-guard", "kube-system"))
-RULE = "protect: [{names: [x]}]"
+RULE, THROWAWAY = "protect: [{names: [x]}]", "throwaway: [shop, x]"
+CONTESTED = edit("upsert-guard", {PROTECTED: "contested"})
 
 
 def delete(*story, ref=X, user="ci", only_uid=False, **metadata):
@@ -63,6 +64,11 @@ def write(last, *story, ref=X, also=()):
             True,
         ),
         "the same with an override": (delete(OVERRIDDEN), RULE, "enforce", False),
+        "a protected object's in a throwaway namespace": (delete(LABELLED), THROWAWAY, "enforce", False),
+        "a contested one's there": (delete(CONTESTED), THROWAWAY, "enforce", True),
+        "a held one's there": (delete(edit("upsert-guard", {PROTECTED: "held"})), THROWAWAY, "enforce", True),
+        "a contested one's with an override": (delete(CONTESTED, OVERRIDDEN), THROWAWAY, "enforce", False),
+        "a contested throwaway Namespace's": (delete(CONTESTED, ref=NAMESPACE), THROWAWAY, "enforce", False),
         "a create": (Write(X, User("ci"), PULUMI[0], None, made(PULUMI)), "", "enforce", False),
         "Pulumi's update": (write(PULUMI), "", "enforce", True),
         "the same of a binding": (write(PULUMI, ref=BINDING), "", "enforce", True),

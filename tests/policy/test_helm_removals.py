@@ -59,6 +59,8 @@ def test_the_whole_decision():
     )
     fields = Family.SWEEPING, Outcome.DENIED, "sweeping", "helm", "helm:shop/web", "", message, "sweeping"
     assert upgrading() == Decision(*fields)
+    assert upgrading("", modes=["warn"]).message.startswith("Let through in warn mode, but")
+    assert upgrading("", modes=["warn", "enforce"]).message.startswith("Let through in warn mode (deletes.sweeping)")
     assert upgrading("", "aa", True).message.startswith(
         "Let through in warn mode (deletes.sweeping), but enforce mode would refuse this: "
         "An upgrade of helm:shop/web would delete all of its objects."

@@ -36,12 +36,14 @@ from harness.stories import (
     edit,
     kustomization,
     made,
+    policy,
     release,
     table,
     written,
 )
 from upsert_guard.policy.deletes.facts import Contents
-from upsert_guard.policy.ledger import Refusal
+from upsert_guard.policy.deletes.inventory import take_stock
+from upsert_guard.policy.ledger import Ledger, Listing, Refusal, listing_of
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import User, Write
 from upsert_guard.policy.writes import judge_write
@@ -91,6 +93,17 @@ def test_a_prune_by_flux(pruner, others, refusals, expected):
         "it may have come by a refused one": ([argo("b", listed={X}), argo("c", is_refused=True)], [], HELD),
         "only another tenant is refused": ([argo("b", listed={X}), argo("c", "other", is_refused=True)], [], PASSES),
         "its prune was refused": ([argo("b", listed={X}, **AT_WORK)], [Refusal("argocd:b", EARLIER, True)], HELD),
+        "its retry is refused in the second of its last success": (
+            [argo("b", listed={X}, applied_at=EARLIER, **AT_WORK)],
+            [Refusal("argocd:b", EARLIER)],
+            HELD,
+        ),
+        "it succeeded in the second of its refusal": (
+            [argo("b", listed={X}, applied_at=JUST_NOW)],
+            [Refusal("argocd:b", JUST_NOW)],
+            PASSES,
+        ),
+        "it has not synced since": ([argo("b", listed={X})], [Refusal("argocd:b", EARLIER)], HELD),
         "it has synced since": ([argo("b", listed={X}, applied_at=NOW)], [Refusal("argocd:b", JUST_NOW)], PASSES),
     },
 )
@@ -309,3 +322,40 @@ def test_an_object_that_its_former_owner_lists_is_handed_back_only_in_a_circle(p
     story = [by("argocd-controller", application("a")), by("", adopted("argocd:a", "argocd:b", "move"))]
     verdict = deleting(story, consulting(pair), ARGO_USER)
     assert (answer(verdict), "owner=argocd:b" in written(verdict)) == ("denied adopted", expected)
+
+
+@table(
+    ("owner", "expected"),
+    {
+        "it has it": ("argocd:eu/a", Listing.LISTED),
+        "it has not": ("argocd:b", Listing.DROPPED),
+        "there is no such instance": ("argocd:c", Listing.GONE),
+        "the id names none": ("argocd", Listing.UNKNOWN),
+        "it is no tool": ("none", Listing.UNKNOWN),
+    },
+)
+def test_what_an_owners_list_says(owner, expected):
+    rules = consulting([argo("a", listed={X}), argo("b")])
+    assert listing_of(rules.ledgers, rules.tools.of(owner), owner, X, made()) is expected
+
+
+class GoneIfKept(Ledger):
+    """As Helm's, where the records may be stored elsewhere: only an object that was kept shows an uninstall."""
+
+    def is_gone(self, owner, is_kept=False):
+        return is_kept
+
+
+@table(
+    ("annotations", "is_gone"),
+    {"was kept": ({"helm.sh/resource-policy": "keep"}, True), "was not": ({}, False)},
+)
+def test_a_release_with_no_record_is_gone_only_if_its_object(annotations, is_gone):
+    rules, inside = policy().consulting(lambda _: GoneIfKept()), Contents()
+    old = made(helm := by("helm", release("web") | annotations))
+    assert (listing_of(rules.ledgers, rules.tools.of("helm"), "helm:shop/web", X, old) is Listing.GONE) == is_gone
+    takeover = Write(X, User("ci"), "Terraform", old, made(helm, by("Terraform")))
+    assert judge_write(rules, takeover, Mode.ENFORCE, NOW, str).decision.owner_is_gone == is_gone
+    take_stock(rules, X, old, NOW, inside)
+    verdict = deleting([edit("kubectl-create")], rules, "admin", NAMESPACE, inside=inside)
+    assert answer(verdict) == ("allowed empty" if is_gone else "warned shared")

@@ -2,8 +2,11 @@
 
 import pytest
 
-from harness.stories import application, kustomization, policy, table
+from harness.stories import NOW, X, answer, application, by, kustomization, made, policy, table
 from upsert_guard.errors import GuardError
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import User, Write
+from upsert_guard.policy.writes import judge_write
 
 TOOLS = policy("tools: {kubectl: on, solo: {managers: [solo]}, named: {managers: [named], instanceLabels: [a]}}").tools
 
@@ -97,3 +100,34 @@ def test_a_program_that_embeds_helm_is_helm_for_one_request(manager, alias):
 @pytest.mark.parametrize(("config", "manager"), [("", "helm"), ("", ""), ("tools: {helm: off}", "an-operator")])
 def test_otherwise_the_tools_stay(config, manager):
     assert policy(config).tools.embedded_in(manager) is policy(config).tools
+
+
+COMPOSITE, CONTROLLED = {"crossplane.io/composite": "db"}, [{"uid": "1", "controller": True}]
+
+
+@table(
+    ("writer", "before", "after", "expected"),
+    {
+        "has the same controller": ("crossplane", {"ownerReferences": CONTROLLED}, None, "allowed owner"),
+        "gets another": (
+            "crossplane",
+            {"ownerReferences": CONTROLLED},
+            {"ownerReferences": [{"uid": "2", "controller": True}]},
+            "denied foreign",
+        ),
+        "was restored with the composite's label": ("crossplane", {"labels": COMPOSITE}, None, "allowed owner"),
+        "has another composite's": (
+            "crossplane",
+            {"labels": {"crossplane.io/composite": "other"}},
+            {"labels": COMPOSITE},
+            "denied foreign",
+        ),
+        "has neither": ("crossplane", {}, None, "denied foreign"),
+        "is another tool's": ("Terraform", {"labels": COMPOSITE}, None, "denied foreign"),
+    },
+)
+def test_a_composition_applies_an_object_that(writer, before, after, expected):
+    composed = by("apiextensions.crossplane.io/composed/a")
+    old, new = made(by(writer), **before), made(by(writer), composed, **(after or before))
+    write = Write(X, User("ci"), composed[0], old, new)
+    assert answer(judge_write(policy("profile: production"), write, Mode.ENFORCE, NOW, str)) == expected

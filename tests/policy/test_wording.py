@@ -23,7 +23,9 @@ from harness.instances import (
 from harness.stories import (
     ALLOW_DELETE,
     CONTRIBUTORS,
+    CRD,
     INTENT,
+    MODE,
     NAMESPACE,
     NOW,
     OWNER,
@@ -48,6 +50,7 @@ from upsert_guard.policy.ledger import Refusal
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.messages import release_messages, write_messages
 from upsert_guard.policy.objects import RBAC, Delete, Ref, User, Write
+from upsert_guard.policy.overrides import without_role
 from upsert_guard.policy.standing import standing_of
 from upsert_guard.policy.writes import judge_write
 
@@ -59,6 +62,9 @@ BINDING, HOME = Ref(RBAC, "RoleBinding", "shop", "x"), Ref("", "Namespace", "", 
 GAPS, RULE, STRICT = ["d", "c", "b", "a"], "protect: [{names: [x]}]", "deletes: {foreign: enforce, shared: enforce}"
 CI = "system:serviceaccount:ci:pipeline"
 PIPELINE = f"{{profile: production, tools: {{helm: {{users: ['{CI}']}}, terraform: {{users: ['{CI}']}}}}}}"
+RESOURCE_SET = by(
+    "flux-operator", {f"resourceset.fluxcd.controlplane.io/{each}": "a" for each in ("name", "namespace")}
+)
 PARENT = [{"kind": "Database", "name": "db", "uid": "1"}]
 
 
@@ -112,6 +118,27 @@ def after_a_circle():
 
 def evidence(*story):
     return "; ".join(each.describe() for each in standing_of(policy(), X, made(*story), NOW).holders)
+
+
+def with_a_first_parent(story):
+    new = made(*story, edit("an-operator"), ownerReferences=PARENT)
+    new.entries[-1].fields["f:metadata"] = msgspec.Raw(b'{"f:ownerReferences":{}}')
+    return judge_write(policy(PIPELINE), Write(X, User("ci"), "", made(*story), new), Mode.ENFORCE, NOW, str)
+
+
+def emptying(story, last):
+    write = Write(X, User("ci"), last[0], made(*story), made(*story, last), empties=True)
+    return judge_write(policy(), write, Mode.ENFORCE, NOW, str)
+
+
+def after_its_owner_has_gone(last, announced=False):
+    write = Write(X, User("ci"), last[0], made(applied_by("a")), made(applied_by("a"), last), announced=announced)
+    return judge_write(consulting([flux("b")]), write, Mode.ENFORCE, NOW, str)
+
+
+def in_a_record_of(verdict):
+    verdict.decision.claimant = WEB
+    return helm_records.explain([helm_records.Breach(X, made(HELM), verdict.decision)], "shop", "install", True)
 
 
 def overridden(until):
@@ -243,6 +270,36 @@ CASES = {
             NAMESPACE: namespace_of([HELM], owned={X: B}).decision,
             HOME: namespace_of([HELM], protected={X: False}).decision,
         },
+    ),
+    "an operator captures a ConfigMap": lambda: with_a_first_parent([BY_HAND]),
+    "Terraform empties a protected one": lambda: emptying([TERRAFORM, LABELLED], TERRAFORM),
+    "a record would empty one": lambda: in_a_record_of(emptying([HELM, LABELLED], HELM)),
+    "a record would give one a parent": lambda: in_a_record_of(with_a_new_parent([HELM], HELM)),
+    "Terraform takes what a Kustomization has left": lambda: after_its_owner_has_gone(TERRAFORM),
+    "a record lists that": lambda: in_a_record_of(after_its_owner_has_gone(HELM, announced=True)),
+    "an override with no role": lambda: without_role(Write(X, User("ci"), "", made(), made())),
+    "the same on a Namespace": lambda: without_role(Write(NAMESPACE, User("ci"), "", made(), made())),
+    "the same on a CRD": lambda: without_role(Write(CRD, User("ci"), "", made(), made())),
+    "a replace drops the mode": lambda: judge([edit("a", {MODE: "warn"})], edit("", {MODE: None}), NAMESPACE),
+    "a release deletes another's object": lambda: deleting([HELM], policy(PIPELINE), CI, instance="helm:shop/old"),
+    "Argo CD prunes by a marker that was changed": lambda: deleting(
+        [by(ARGO[0]), edit("kubectl-annotate", application("b"), False)],
+        consulting([argo("a", listed={X}), argo("b")], config=STRICT),
+        ARGO_USER,
+    ),
+    "a child whose parent cannot be looked up": lambda: judge_deleting(
+        [edit("an-operator")], config=PIPELINE, user=CI, ownerReferences=PARENT
+    ),
+    "a pipeline that judges kubectl deletes an operator's object": lambda: judge_deleting(
+        [edit("an-operator")], config=STRICT + "\ntools: {kubectl: {enabled: true, users: [ci]}}"
+    ),
+    "the Flux Operator prunes a protected object": lambda: judge_deleting([RESOURCE_SET, LABELLED], user=FLUX_USER),
+    "one of its own under a rule": lambda: judge_deleting([RESOURCE_SET], config=RULE),
+    "one that only has its labels": lambda: judge_deleting([edit("an-operator", RESOURCE_SET[1])], user=FLUX_USER),
+    "one that it patched": lambda: judge_deleting(
+        [BY_HAND, by(RESOURCE_SET[0], RESOURCE_SET[1] | {INTENT: "patch"})],
+        user=FLUX_USER,
+        config="deletes: {foreign: off}",
     ),
     "the evidence for two owners": lambda: evidence(HELM, PULUMI),
 }
