@@ -144,7 +144,7 @@ def test_a_refused_import_survives_its_removal_from_the_program(api, plane, stac
     assert (refusal.refused, "pulumi state delete" in refusal.output) == (True, True), refusal.output
     assert (stack.up().refused, api.exists(importable)) == (True, True)
     stack.state_delete("theirs")
-    plane.shell(re.search("`(upsert-guard release .*?)`", refusal.output)[1])
+    plane.shell(re.search("`(upsert-guard unprotect .*?)`", refusal.output)[1])
     stack.up().must()
     assert (api.exists(importable), marks(api.get(importable))) == (True, {})
 

@@ -21,7 +21,7 @@ def test_a_namespace_with_protected_objects_is_refused_until_they_are_released(a
     api.create(exported(api.get(adopted), "copy")).must()
     message = attempt_delete(namespace(ns)).message
     assert f"contains protected objects: ConfigMap {ns}/settings, Widget {ns}/one." in message
-    guard.cli("release", "cm/settings", "-n", ns)
+    guard.cli("unprotect", "cm/settings", "-n", ns)
     assert attempt_delete(namespace(ns)).refused
     api.annotate(custom("held.example.com", ns), {ALLOW_DELETE: "not needed"}).must()
     assert attempt_delete(namespace(ns)).ok
@@ -158,5 +158,5 @@ def test_owners_are_not_counted_once_a_refusal_is_certain(api, plane, guard, ns)
     for index in range(101):
         api.create(having(config_map(ns, f"x{index:03}"), labels=MANUAL if index == 100 else None)).must()
     assert ([api.delete(namespace(ns)).refused for _ in range(2)], whole_lists()) == ([True, True], [])
-    guard.cli("release", "cm/x100", "-n", ns)
+    guard.cli("unprotect", "cm/x100", "-n", ns)
     assert (api.delete(namespace(ns)).ok, len(eventually(whole_lists))) == (True, 1)

@@ -98,7 +98,7 @@ def test_clearing_a_refused_install_reaches_every_kind(spare, unlisting, spare_n
     service = config_map(spare_ns, "web") | {"kind": "Service", "spec": {"clusterIP": "None"}}
     spare.api.create(service).must()
     spare.helm("install", "web", write_chart(tmp_path, [service]), "-n", spare_ns, "--take-ownership", check=False)
-    assert "still lists it" in unlisting.cli("release", "svc/web", "-n", spare_ns, check=False).stderr
+    assert "still lists it" in unlisting.cli("unprotect", "svc/web", "-n", spare_ns, check=False).stderr
     spare.shell(recipe("tools/helm.md", "Clear a refused install", spare_ns), cwd=tmp_path)
     assert marks(spare.api.get(service)) == {}
 

@@ -121,8 +121,8 @@ def test_bulk_commands_reach_every_kind(api, guard, ns, which):
     ]
     for each in objects:
         api.create(each).must()
-    assert guard.cli("release", "--dry-run", *which, "-n", ns).stdout.count("released (dry run)") == 4
-    guard.cli("release", *which, "-n", ns)
+    assert guard.cli("unprotect", "--dry-run", *which, "-n", ns).stdout.count("unprotected (dry run)") == 4
+    guard.cli("unprotect", *which, "-n", ns)
     assert [marks(api.get(each)) for each in objects] == [{}] * 4
 
 

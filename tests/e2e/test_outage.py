@@ -130,7 +130,7 @@ def test_every_way_out_works(api, spare, ns, outage):
     assert api.delete(overridden).ok
     assert api.apply(exempt, "Terraform", user="bob", groups=["oncall"]).ok
     assert api.delete(exempt, user="bob", groups=["oncall"]).ok
-    spare.shell(f"upsert-guard release cm/released -n {ns}")
+    spare.shell(f"upsert-guard unprotect cm/released -n {ns}")
     assert api.delete(released).ok
     assert (api.apply(system, "Terraform").ok, api.delete(system).ok) == (True, True)
     assert api.delete(api.create(exported(api.get(original), "copy")).must()).ok

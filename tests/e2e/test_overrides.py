@@ -89,7 +89,7 @@ class TestWithTheRoleRequired:
         tenant, lead, auditor = people
         tenant.run("protect", "cm/settings")
         steps = [
-            ("upsert-guard release cm/settings", "release", "manual", "Released"),
+            ("upsert-guard unprotect cm/settings", "release", "manual", "Released"),
             ("upsert-guard adopt cm/settings --owner pulumi", "consent", "owner: pulumi", "Consented"),
             (f"kubectl annotate cm/settings {ALLOW_DELETE}=why", "allow-delete", "why", "DeleteAllowed"),
             (f"kubectl label ns/{ns} {MODE}=off", "mode", "no label to off", "ModeChanged"),

@@ -91,7 +91,7 @@ def test_a_refused_object_that_stays_in_a_state_survives_its_removal(api, plane,
         resource.preview_update(obj).must()
     refusal = Crossplane(api, "db").sync(obj) if claim == "Crossplane" else resource.update(obj)
     assert (refusal.refused, "To back out" in refusal.message, api.delete(obj).refused) == (True, True, True)
-    plane.shell(re.search("`(upsert-guard release .*?)`", refusal.message)[1])
+    plane.shell(re.search("`(upsert-guard unprotect .*?)`", refusal.message)[1])
     assert api.delete(obj).ok
 
 

@@ -35,7 +35,7 @@ def test_after_scans_fix_the_old_release_leaves_the_object_alone(api, guard, pla
     if kind == "helm-4":  # Helm 3 passes over a prune that is refused.
         assert helm.deploy(smaller, check=False).returncode == 1
 
-    stopped, before = guard.cli("release", "cm/settings", "-n", ns, check=False), records(plane, ns)
+    stopped, before = guard.cli("unprotect", "cm/settings", "-n", ns, check=False), records(plane, ns)
     assert (stopped.returncode, stopped.stderr.endswith(f"settle configmap/settings -n {ns}\n")) == (2, True)
     assert f"helm:{ns}/web no longer lists it" in plane.shell(f"{fix_of(guard, ns)} --dry-run", cwd=tmp_path).stdout
     assert (records(plane, ns), list(tmp_path.glob("*.json")), api.delete(moved).refused) == (before, [], True)
@@ -79,14 +79,14 @@ def test_a_release_that_is_at_work_or_cannot_be_read_stops_both_commands_unless_
     api.label(record, {"status": "pending-upgrade"}).must()
     assert "Helm is at work" in guard.cli("settle", "cm/settings", "-n", ns, check=False).stderr
     api.patch(record, {"stringData": {"release": "hunter2"}}).must()
-    for command in ("settle", "release"):
+    for command in ("settle", "unprotect"):
         said = guard.cli(command, "cm/settings", "-n", ns, check=False).stderr
         assert ("cannot read Helm's record" in said, "hunter2" in said, api.delete(taken).refused) == (
             True,
             False,
             True,
         )
-    guard.cli("release", "cm/settings", "-n", ns, "--force")
+    guard.cli("unprotect", "cm/settings", "-n", ns, "--force")
     assert (api.delete(taken).ok, api.delete(record).ok) == (True, True)
 
 
@@ -95,7 +95,7 @@ def test_flux_must_be_told_to_keep_what_still_has_its_labels(api, guard, ns):
     flux.sync(obj).must()
     guard.cli("adopt", "cm/settings", "-n", ns, "--owner", helm.id)
     helm.sync(obj).must()
-    assert guard.cli("release", "cm/settings", "-n", ns, check=False).returncode == 2
+    assert guard.cli("unprotect", "cm/settings", "-n", ns, check=False).returncode == 2
     waiting = guard.cli("settle", "cm/settings", "-n", ns, check=False)
     assert (waiting.returncode, flux.prune(obj).refused) == (1, True)
     guard.plane.shell(waiting.stdout.partition("and first: ")[2])
@@ -155,9 +155,9 @@ def test_settle_finishes_a_migration_that_is_older_than_the_guard(api, guard, pl
     api.annotate(obj, {OWNER: flux.id}).must()
     api.label(namespace(ns), {MODE: "enforce"}).must()
     guard.cli("protect", "cm/settings", "-n", ns)
-    advice = guard.cli("release", "cm/settings", "-n", ns, check=False).stderr.partition("forget it: ")[2]
+    advice = guard.cli("unprotect", "cm/settings", "-n", ns, check=False).stderr.partition("forget it: ")[2]
     plane.shell(advice, cwd=tmp_path)
-    guard.cli("release", "cm/settings", "-n", ns)
+    guard.cli("unprotect", "cm/settings", "-n", ns)
     plane.helm("uninstall", "web", "-n", ns)
     assert api.exists(obj)
 
@@ -192,7 +192,7 @@ def test_a_release_that_is_stored_in_another_namespace_is_told_by_its_record(api
     former = install("old")
     guard.cli("adopt", "cm/settings", "-n", ns, "--owner", f"helm:{ns}/new")
     present = install("new", "--take-ownership")
-    assert f"helm:{ns}/old still lists it" in guard.cli("release", "cm/settings", "-n", ns, check=False).stderr
+    assert f"helm:{ns}/old still lists it" in guard.cli("unprotect", "cm/settings", "-n", ns, check=False).stderr
     guard.cli("settle", "cm/settings", "-n", ns, "--backup", tmp_path / "backup")
     assert [api.get(each)["data"] == each["data"] for each in (former, present)] == [False, True]
 

@@ -9,7 +9,7 @@ from upsert_guard.policy.writes import judge_write
 
 BY_HAND, HELM, PULUMI = edit("kubectl-create"), by("helm", release("web")), by("pulumi-kubernetes-a")
 FOLD = {"also": [gone(BY_HAND[0]), PULUMI]}
-RELEASE = "`upsert-guard release "
+RELEASE = "`upsert-guard unprotect "
 
 
 @table(

@@ -82,7 +82,7 @@ def examine(tools: Catalog, standing: Standing, recorded_since: str | None) -> I
         evidence = f"{history}. The fix gives it back; if the takeover was meant, settle it instead"
         yield item(Finding.ADOPTED, evidence, f"upsert-guard adopt {{}} --owner {shell_word(former)}")
     elif protection == "adopted":
-        fix = "upsert-guard settle {}" if record else "upsert-guard release {}"
+        fix = "upsert-guard settle {}" if record else "upsert-guard unprotect {}"
         yield item(Finding.ADOPTED, history or f"it is labelled {marks.PROTECTED.name}", fix)
     elif standing.annotation:
         if not meta.owner_references and (problem := tools.owner_problem(standing.annotation)):

@@ -132,13 +132,25 @@ def adopt(**options: Any) -> None:
     _run("protection", "adopt", options)
 
 
+_force = click.option("--force", is_flag=True, help="Go on even if a former owner could then delete the object.")
+
+
 @cli.command()
-@click.option("--force", is_flag=True, help="Go on even if a former owner could then delete the object.")
+@_force
+@_targets
+@_dry_run
+def unprotect(**options: Any) -> None:
+    """Drop an object's protection. Its owner stays."""
+    _run("unprotect", "unprotect", options | {"done": "unprotected"})
+
+
+@cli.command(hidden=True)
+@_force
 @_targets
 @_dry_run
 def release(**options: Any) -> None:
-    """Drop an object's protection. Its owner stays."""
-    _run("release", "release", options)
+    """Another name for unprotect, which scripts may still use."""
+    _run("unprotect", "unprotect", options | {"done": "released"})
 
 
 @cli.command()
@@ -146,7 +158,7 @@ def release(**options: Any) -> None:
 @_targets
 @_dry_run
 def settle(**options: Any) -> None:
-    """Finish a migration: the former owner forgets the object, and then it is released."""
+    """Finish a migration: the former owner forgets the object, and then it is unprotected."""
     _run("settle", "settle", options)
 
 

@@ -1,4 +1,4 @@
-"""What `release` and `settle` must know first: which former owner could still delete an object."""
+"""What `unprotect` and `settle` must know first: which former owner could still delete an object."""
 
 from functools import cache
 from typing import Any

@@ -1,4 +1,4 @@
-"""`settle`: the former owner forgets an object, and then it is released."""
+"""`settle`: the former owner forgets an object, and then it is unprotected."""
 
 import os
 from collections import defaultdict
@@ -111,7 +111,9 @@ def _finish(
         waiting.append(ref)
         who = "its former owner" if standing.record else "the tool that was refused it"
         how = "; ".join(f"{tool.name}: {tool.forget}" for tool in suspects)
-        return f"{forgotten}still protected. Make {who} forget it ({how}), and then: upsert-guard release {target(ref)}"
+        return (
+            f"{forgotten}still protected. Make {who} forget it ({how}), and then: upsert-guard unprotect {target(ref)}"
+        )
     # Somebody chose a manual protection, for reasons that outlast the migration.
     stays = standing.label == "manual"
     cleanup.release(command.client, command.tools, resource, meta, command.dry_run, keep_label=stays)

@@ -151,7 +151,7 @@ def parent_unchecked(ref: Ref, kind: str) -> str:
 
 def holds_protected(ref: Ref, owner: str, held: Collection[Ref], by_rule_only: bool, deleters: list[Tool]) -> str:
     named = first_few([str(each) for each in sorted(held)])
-    lift = "The guard's `protect` rules match them." if by_rule_only else "`upsert-guard release` frees each."
+    lift = "The guard's `protect` rules match them." if by_rule_only else "`upsert-guard unprotect` frees each."
     return (
         f"{plain(str(ref))} (owner: {plain(owner)}) contains protected objects: {named}. {lift} "
         f"{_forget(deleters, f'the {ref.kind}')} {_override(ref)}"

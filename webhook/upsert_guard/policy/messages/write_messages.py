@@ -83,20 +83,20 @@ def takeover(write: Write, old: Meta, claim: Claim, owner: str, consequence: str
         consequence,
         _advice(ref, claim, owner),
         claim.tool.back_out,
-        f"Then run `upsert-guard release {target(ref)}`." if claim.tool.back_out and consequence == CONTESTED else "",
+        f"Then run `upsert-guard unprotect {target(ref)}`." if claim.tool.back_out and consequence == CONTESTED else "",
         consent_from_gone(ref, claim.tool.name) if is_gone else "",
         consent(ref, claim.tool.name if claim.tool.random_instance else claim.claimant),
     )
     return " ".join(filter(None, sentences))
 
 
-def _until_released(ref: Ref, what: str) -> str:
-    return f"{plain(str(ref))} {what}: upsert-guard release {target(ref)}"
+def _until_unprotected(ref: Ref, what: str) -> str:
+    return f"{plain(str(ref))} {what}: upsert-guard unprotect {target(ref)}"
 
 
 def moved(ref: Ref, owner: str, claimant: str) -> str:
     owner, claimant = plain(owner), plain(claimant)
-    return _until_released(
+    return _until_unprotected(
         ref,
         f"moves from {owner} to {claimant}, and is now protected from deletion while {owner} still lists it. "
         "To end that sooner",
@@ -105,11 +105,11 @@ def moved(ref: Ref, owner: str, claimant: str) -> str:
 
 def contested(ref: Ref, owner: str, claimant: str) -> str:
     both = f"both {plain(owner)} and {plain(claimant)} apply it"
-    return _until_released(ref, f"is contested: {both}. Remove it from one of them. If it then stays protected")
+    return _until_unprotected(ref, f"is contested: {both}. Remove it from one of them. If it then stays protected")
 
 
 def untracked(ref: Ref, claimant: str) -> str:
-    return _until_released(
+    return _until_unprotected(
         ref,
         f"is older than the guard and shows no creator, so it is recorded as adopted by {plain(claimant)} "
         "and protected from deletion. If that tool made it",
@@ -119,7 +119,7 @@ def untracked(ref: Ref, claimant: str) -> str:
 def restored(keys: list[Key]) -> str:
     return (
         f"{PUT_BACK} {', '.join(key.name for key in keys)}. "
-        f"Use `upsert-guard release`, or remove marks with --field-manager={marks.GUARD_MANAGER}."
+        f"Use `upsert-guard unprotect`, or remove marks with --field-manager={marks.GUARD_MANAGER}."
     )
 
 
@@ -145,7 +145,7 @@ def unprotects(ref: Ref) -> str:
     return (
         f"This write drops the label {marks.PROTECTED.name} from {plain(str(ref))}, and the guard's recorder is off, "
         "so nothing would put it back. Keep the guard's labels and annotations in the manifest, or protect the object "
-        f"with a `protect` rule instead. To lift the protection: upsert-guard release {target(ref)}"
+        f"with a `protect` rule instead. To lift the protection: upsert-guard unprotect {target(ref)}"
     )
 
 

@@ -1,4 +1,4 @@
-"""`release`. Unless forced, it lifts no protection while a former owner is known to be able to delete the object."""
+"""`unprotect`. Unless forced, it stops where a former owner is known to be able to delete the object."""
 
 from typing import Any
 
@@ -12,7 +12,8 @@ from upsert_guard.policy.messages.text import first_few, target
 from upsert_guard.policy.objects import Meta, Ref
 
 
-def release(force: bool, **options: Any) -> int:
+def unprotect(force: bool, done: str, **options: Any) -> int:
+    """`done` is the word for an object that has lost its protection."""
     command = Migration(**options)
 
     def change(resource: Resource, ref: Ref, meta: Meta) -> str:
@@ -27,8 +28,8 @@ def release(force: bool, **options: Any) -> int:
                         f"To make Helm forget it: upsert-guard settle {target(ref)}"
                     )
             except GuardError as error:
-                raise GuardError(f"not released, unless you add --force: {error}") from None
+                raise GuardError(f"not {done}, unless you add --force: {error}") from None
         cleanup.release(command.client, command.tools, resource, meta, command.dry_run)
-        return "released"
+        return done
 
     return command.run(change)
