@@ -8,7 +8,7 @@ THRIFTY := GOGC=400 GOMEMLIMIT=700MiB
 export K8S
 
 .DEFAULT_GOAL := help
-.PHONY: help demo playground test test-fast conformance argocd-test mutation lint bench generate lock image-test node-test clean
+.PHONY: help demo playground test test-fast conformance argocd-test mutation lint bench generate lock dist image-test node-test clean
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' Makefile
@@ -32,15 +32,16 @@ test: $(READY) ## Run the tests; K8S=1.30 picks the Kubernetes version, ARGS= go
 	$(THRIFTY) $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m "not thorough" $(ARGS)
 
 test-fast: $(READY) ## Run the policy's tables, which need no control plane
-	$(BIN)/pytest --quiet tests/policy $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses 2 tests/policy $(ARGS)
 
 .venv/conformance: $(READY) requirements-conformance.txt
 	$(BIN)/pip install --quiet --requirement requirements-conformance.txt
 	@touch $@
 
-conformance: .venv/conformance ## Build and run Pulumi, Flux's controllers and the newest API server; ARGS= goes to pytest
+conformance: .venv/conformance ## Build and run Pulumi, Flux's controllers, kro, Crossplane and the newest API server; ARGS= goes to pytest
 	$(DEV) -m conformance.build
 	$(THRIFTY) $(BIN)/pytest --numprocesses 2 --dist loadfile tests/conformance $(ARGS)
+	$(THRIFTY) $(DEV) -m crossplane $(ARGS)
 	KUBE_APISERVER=$$($(DEV) -m conformance.build) $(THRIFTY) $(BIN)/pytest --numprocesses 3 --dist loadfile tests/e2e $(ARGS)
 
 argocd-test: $(READY) ## Run Argo CD's real controller against the guard; ARGOCD= is the path of its binary
@@ -65,6 +66,9 @@ lock: $(READY) ## Resolve the lock files again
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dev -c requirements.txt -o requirements-dev.txt
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra conformance -c requirements-dev.txt -o requirements-conformance.txt
+
+dist: $(READY) ## Build the wheel, the chart and the image into dist/ (needs root, or BASE= and buildah)
+	BASE="$(BASE)" $(DEV) -m dist
 
 image-test: $(READY) ## Build the image with buildah and run it (needs root, buildah and debootstrap)
 	$(BIN)/pytest tests/image

@@ -1,12 +1,14 @@
-"""adopt, release, protect and explain."""
+"""adopt, unprotect, protect and explain."""
 
 import json
+import sys
 
 import pytest
 
 from harness.objects import ALLOW_DELETE, OWNER, config_map, deployment, having, marks, namespace
 from harness.process import run
 from harness.replay import Plain, Pulumi
+from upsert_guard import __version__
 
 
 @pytest.mark.parametrize("data", [{}, {"a": "1"}])
@@ -19,11 +21,28 @@ def test_release_is_final(api, guard, foreign, ns, manager, owner, by_hand, data
         guard.cli("adopt", "cm/settings", "-n", ns, "--owner", owner)
     adopter = marks(api.apply(config_map(ns, **data), manager).must())["owner"]
     assert api.delete(foreign).refused
-    assert "released" in guard.cli("release", "configmap", "settings", "-n", ns).stdout
+    assert "unprotected" in guard.cli("unprotect", "configmap", "settings", "-n", ns).stdout
     for obj in (config_map(ns, **data), config_map(ns, b="2")):
         assert marks(api.apply(obj, manager).must()) == {"owner": adopter}
     assert api.apply(foreign, "deployer").refused
     assert api.delete(foreign).ok
+
+
+@pytest.mark.parametrize(("command", "result"), [("unprotect", "unprotected"), ("release", "released")])
+def test_a_protection_is_lifted_under_either_name(api, guard, adopted, ns, command, result):
+    (said,) = json.loads(guard.cli(command, "cm/settings", "-n", ns, "-o", "json").stdout)
+    assert (said["result"], api.delete(adopted).ok) == (result, True)
+
+
+def test_doctor_warns_if_the_command_and_the_server_differ(guard):
+    def warnings(version):
+        script = f"import upsert_guard; upsert_guard.__version__ = '{version}'; import upsert_guard.__main__"
+        checks = json.loads(run(sys.executable, "-c", script, "doctor", "-o", "json", env=guard.plane.env).stdout)
+        return [each["detail"] for each in checks if (each["check"], each["status"]) == ("command", "warning")]
+
+    assert warnings(__version__) == []
+    assert f"this command is version 0.0.1, and the guard is {__version__}" in warnings("0.0.1")[0]
+    assert guard.metric("build_info", version=__version__) == 1
 
 
 def test_commands_work_in_bulk_by_selector_and_by_file(api, guard, ns, tmp_path):
@@ -47,7 +66,7 @@ def test_commands_work_in_bulk_by_selector_and_by_file(api, guard, ns, tmp_path)
     results = json.loads(guard.cli("adopt", "-f", tmp_path, "--owner", f"helm:{ns}/web", "-o", "json").stdout)
     assert [each["ref"]["name"] for each in results] == ["y", "z", "web"]
     assert protected() == ["manual", "manual", "adopted", "adopted"]
-    guard.cli("release", "cm,deploy.apps", "--all", "-n", ns)
+    guard.cli("unprotect", "cm,deploy.apps", "--all", "-n", ns)
     assert protected() == [None] * 4
 
 
@@ -75,9 +94,9 @@ def test_adopt_for_the_present_owner_protects_nothing(api, guard, ns):
     [
         (["adopt", "cm/x", "--owner", "plumi"], "does not start with a configured tool"),
         (["adopt", "cm/x", "--owner", "helm:web"], "the form is helm:<release-namespace>/<release-name>"),
-        (["release", "confgmaps/x"], "did you mean 'configmaps'"),
-        (["release", "cm"], "Give a name, -l or --all"),
-        (["release"], "name the objects"),
+        (["unprotect", "confgmaps/x"], "did you mean 'configmaps'"),
+        (["unprotect", "cm"], "Give a name, -l or --all"),
+        (["unprotect"], "name the objects"),
         (["protect", "sa/upsert-guard", "-n", "upsert-guard"], "never judges"),
         (["explain", "cm/x", "--context", "absent"], "cannot load the kubeconfig"),
         (["scan", "-n", "absent"], "there is no namespace 'absent'"),

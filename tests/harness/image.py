@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from harness import ROOT, programs
 from harness.process import run
 
-_PACKAGES = {"buildah": "buildah", "debootstrap": "debootstrap", "ip": "iproute2"}
+_PACKAGES = {"buildah": "buildah", "debootstrap": "debootstrap", "ip": "iproute2", "skopeo": "skopeo"}
 
 
 def _root_file_system():
@@ -42,12 +42,13 @@ def store():
         buildah = ["buildah", "--storage-driver=vfs", f"--root={folder}/root", f"--runroot={folder}/run"]
         base = run(*buildah, "from", "scratch").stdout.strip()
         run(*buildah, "add", base, files, "/")
-        # pip in the build trusts what this machine trusts.
-        run(*buildah, "add", base, ssl.get_default_verify_paths().cafile, "/etc/ssl/certs/ca-certificates.crt")
-        run(*buildah, "config", "--env=PATH=/usr/bin:/bin", "--env=PIP_CERT=/etc/ssl/certs/ca-certificates.crt", base)
+        run(*buildah, "config", "--env=PATH=/usr/bin:/bin", base)
         run(*buildah, "commit", "--rm", base, "base")
         yield buildah
 
 
 def build(buildah, tag, source=ROOT):
-    run(*buildah, "bud", "--isolation=chroot", "--build-arg=BASE=localhost/base", f"--tag={tag}", source, timeout=1200)
+    # During the build, pip trusts what this machine trusts. The image keeps none of that.
+    trust = f"--volume={ssl.get_default_verify_paths().cafile}:/etc/ssl/certs/ca-certificates.crt:ro"
+    options = ["--isolation=chroot", trust, "--build-arg=BASE=localhost/base"]
+    run(*buildah, "bud", *options, f"--tag={tag}", source, timeout=1200)

@@ -21,6 +21,7 @@ BUNDLES = {
     "tofu": ("clients", CLIENTS),
     "flux": ("flux", ["flux ==2.8.8"]),
     "prometheus": ("prometheus", ["prometheus 2.*"]),
+    "actionlint": ("actionlint", ["actionlint 1.7.*"]),
     "go": ("go", ["go-nocgo 1.26.*"]),
     "opa": ("opa", ["opa ==1.17.0"]),
     "redis-server": ("redis", ["redis-server"]),
@@ -110,7 +111,7 @@ def promtool():
 
 if __name__ == "__main__":
     server_program("kube-apiserver", K8S)
-    for each in ("etcd", "kubectl", "helm", "flux", "prometheus"):
+    for each in ("etcd", "kubectl", "helm", "flux", "prometheus", "actionlint"):
         program(each)
     helm_3()
     kubectl_provider()

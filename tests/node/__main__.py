@@ -12,23 +12,31 @@ from harness import ROOT, image, programs
 from harness.process import Process, eventually, run
 
 HERE = Path(__file__).parent
-FIRST_RELEASE = "fbcf016"
+EARLIER_RELEASES = {"0.1.0": "fbcf016", "0.2.0": "ea32ddc"}
 # The node's users 0 to 65535 are these on the host, where they own nothing else.
 FIRST_ID = 1_000_000_000
 
 
-def build_images(folder):
-    released = folder / "released"
-    released.mkdir()
-    run("git", "archive", f"--output={folder}/released.tar", FIRST_RELEASE, cwd=ROOT)
-    run("tar", "-xf", folder / "released.tar", "-C", released)
+def build_this_release(folder):
+    """With a virtual environment that has the wheel's dependencies, since nothing can be fetched from inside."""
+    run("make", "dist", cwd=ROOT, timeout=1800)
+    shutil.copytree(ROOT / "dist", folder / "dist")
+    (folder / "this.image").hardlink_to(folder / "dist/upsert-guard-image.tar")
+    run(sys.executable, "-m", "venv", folder / "venv")
+    run(folder / "venv/bin/pip", "install", "--requirement", ROOT / "requirements.txt", timeout=600)
+
+
+def build_other_images(folder):
     with image.store() as buildah:
-        image.build(buildah, "guard:new")
-        image.build(buildah, "guard:released", released)
+        for version, commit in EARLIER_RELEASES.items():
+            (folder / version).mkdir()
+            run("git", "archive", f"--output={folder}/source.tar", commit, cwd=ROOT)
+            run("tar", "-xf", folder / "source.tar", "-C", folder / version)
+            image.build(buildah, f"guard:{version}", folder / version)
         sandbox = run(*buildah, "from", "base").stdout.strip()
         run(*buildah, "config", '--entrypoint=["/bin/sleep", "infinity"]', sandbox)
         run(*buildah, "commit", "--rm", sandbox, "sandbox:1")
-        for tag in ("guard:new", "guard:released", "sandbox:1"):
+        for tag in (*(f"guard:{version}" for version in EARLIER_RELEASES), "sandbox:1"):
             run(*buildah, "push", tag, f"docker-archive:{folder}/{tag.replace(':', '-')}.image:localhost/{tag}")
 
 
@@ -61,10 +69,12 @@ def main():
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="upsert-guard-node-")))
         print("Building the images, which takes a few minutes.", file=sys.stderr)
-        build_images(folder)
+        build_this_release(folder)
+        build_other_images(folder)
         copy_programs(folder)
         for each in ("etcd", "kubectl", "helm"):
-            programs.program(each)  # Nothing can be fetched from inside.
+            programs.program(each)
+        programs.debian("docker-registry")
         node = start_node(folder, stack)
         command = [
             "nsenter",

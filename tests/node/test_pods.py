@@ -1,6 +1,7 @@
 """One cluster with one node. Each test installs the guard, works it, and removes it."""
 
 import itertools
+import json
 import os
 import shutil
 import time
@@ -12,10 +13,12 @@ from e2e.test_availability import SECRET, traffic
 from harness import ROOT, programs
 from harness.control_plane import ControlPlane
 from harness.docs import commands
-from harness.guard import answers_probe, cli
-from harness.objects import config_map, marks, namespace
-from harness.process import eventually
-from harness.replay import Pulumi
+from harness.guard import Guard, answers_probe, cli
+from harness.objects import ALLOW_DELETE, INTENT, MODE, OWNER, PROTECTED, config_map, having, marks, namespace
+from harness.process import eventually, free_port, run
+from harness.replay import Crossplane, Flux, Pulumi
+from upsert_guard import __version__
+from upsert_guard.names import DEFAULT_IMAGE
 
 FOLDER = Path(os.environ["NODE_FOLDER"])
 HOME = ("-n", "upsert-guard")
@@ -59,17 +62,24 @@ def settled(plane, replicas=2):
         cli(plane, "doctor")
 
 
-def helm(plane, *options, source=ROOT, tag="new"):
-    chart, image = source / "manifests/chart", f"image.repository=localhost/guard,image.tag={tag}"
-    plane.helm("upgrade", "--install", "upsert-guard", chart, *HOME, "--create-namespace", "--set", image, *options)
+def source_and_image(version):
+    return (ROOT, DEFAULT_IMAGE) if version == __version__ else (FOLDER / version, f"localhost/guard:{version}")
 
 
-def kustomize(plane, folder, source=ROOT, tag="new"):
+def helm(plane, *options, version=__version__):
+    source, image = source_and_image(version)
+    chart = next(FOLDER.glob("dist/*.tgz")) if source == ROOT else source / "manifests/chart"
+    values = "image.repository={},image.tag={}".format(*image.split(":"))
+    plane.helm("upgrade", "--install", "upsert-guard", chart, *HOME, "--create-namespace", "--set", values, *options)
+
+
+def kustomize(plane, folder, version=__version__):
     """As that version's own manual says."""
+    source, image = source_and_image(version)
     shutil.rmtree(folder / "overlay", ignore_errors=True)
     (folder / "manifests").unlink(missing_ok=True)
     (folder / "manifests").symlink_to(source / "manifests")
-    plane.shell(f"IMAGE=localhost/guard:{tag}\n{commands(source / 'docs/install.md', 'With Kustomize')}", cwd=folder)
+    plane.shell(f"IMAGE={image}\n{commands(source / 'docs/install.md', 'With Kustomize')}", cwd=folder)
 
 
 def restart(plane, ns):
@@ -83,6 +93,33 @@ def exempts_oncall(plane):
     reply = plane.api.apply(namespace("default"), "Terraform", user="bob", groups=["oncall"], dry=True)
     assert reply.ok == in_filter
     return in_filter
+
+
+def test_what_make_dist_has_built_is_installed_as_the_readme_says(plane, new_namespace, tmp_path):
+    registry, settings = f"localhost:{free_port()}", tmp_path / "registry.json"
+    storage = {"filesystem": {"rootdirectory": str(tmp_path / "images")}}
+    settings.write_text(json.dumps({"version": "0.1", "storage": storage, "http": {"addr": registry}}))
+    plane.spawn("registry", [programs.debian("docker-registry") / "usr/bin/docker-registry", "serve", settings])
+    (tmp_path / "registries.conf").write_text(f'[[registry]]\nlocation = "{registry}"\ninsecure = true')
+    shutil.copytree(FOLDER / "dist", tmp_path / "dist")
+    run("sha256sum", "--check", "SHA256SUMS", cwd=tmp_path / "dist")
+
+    def follow(page, heading):
+        setting = f"export PATH={FOLDER}/venv/bin:$PATH CONTAINERS_REGISTRIES_CONF=registries.conf"
+        script = commands(page, heading).replace("make dist\n", "")  # That has run, where it could fetch.
+        return plane.shell(f"{setting} IMAGE={registry}/guard:1\n{script}", cwd=tmp_path).stdout
+
+    assert f"version {__version__} answers, in warn mode" in follow("README.md", "Install")
+    follow("docs/install.md", "Build it")
+    image = json.loads(run("skopeo", "inspect", f"docker-archive:{tmp_path}/dist/upsert-guard-image.tar").stdout)
+    assert image["Labels"]["org.opencontainers.image.version"] == __version__
+    foreign = config_map(new_namespace(), a="1")
+    plane.api.create(foreign).must()
+    assert "would take it over" in plane.api.apply(foreign, "Terraform", dry=True).warnings
+    plane.helm("uninstall", "upsert-guard", *HOME)
+
+    with Guard(plane, executable=FOLDER / "venv/bin/upsert-guard"):
+        assert Pulumi(plane.api, "aaaa").upsert(foreign).refused
 
 
 def test_the_chart(plane, new_namespace):
@@ -125,34 +162,48 @@ def test_the_kustomize_base(plane, new_namespace, tmp_path):
     plane.kubectl("delete", "-k", tmp_path / "overlay")
 
 
+def one_of_each_mark(api, ns):
+    """The first is an adopted object. The second has a placeholder, and the third a contributor's note."""
+    adopted, bare, patched, moved, manual, overridden = (config_map(ns, name, a="1") for name in "uvwxyz")
+    for each in (adopted, patched, having(manual, labels={PROTECTED: "manual"})):
+        api.create(each).must()
+    api.annotate(adopted, {OWNER: "pulumi"}).must()
+    assert marks(Pulumi(api, "aaaa").upsert(adopted).must())["protected"] == "adopted"
+    api.apply(config_map(ns, "v"), "Terraform").must()
+    Crossplane(api, "a").sync(having(config_map(ns, "w", b="1"), {INTENT: "patch"})).must()
+    for name in "ab":
+        Flux(api, name).sync(moved).must()
+    api.create(having(overridden, {ALLOW_DELETE: "why"}, {PROTECTED: "manual"})).must()
+    api.label(namespace(ns), {MODE: "enforce"}).must()
+    return [adopted, bare, patched, moved, manual, overridden, namespace(ns)]
+
+
 @pytest.mark.parametrize("way", ["helm", "kustomize"])
-def test_an_upgrade_from_the_first_release(plane, new_namespace, tmp_path, way):
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+def test_an_upgrade_keeps_every_mark(plane, new_namespace, tmp_path, way, version):
     def install(**version):
         helm(plane, **version) if way == "helm" else kustomize(plane, tmp_path, **version)
 
-    api, adopted = plane.api, config_map(new_namespace(), a="1")
-    install(source=FOLDER / "released", tag="released")
+    api = plane.api
+    install(version=version)
     plane.kubectl("rollout", "status", "deployment/upsert-guard", *HOME, "--timeout=170s")
     eventually(lambda: answers_probe(plane), every=0.5)
-    api.create(adopted).must()
-    api.annotate(adopted, {"upsert-guard.io/owner": "pulumi"}).must()
-    before, secret = Pulumi(api, "aaaa").upsert(adopted).must(), api.get(SECRET)
-    assert marks(before)["protected"] == "adopted"
+    time.sleep(1)  # The validating configuration is loaded apart from the mutating one.
+    adopted, *others = stored = one_of_each_mark(api, new_namespace())
+    before = [api.get(each) for each in (*stored, SECRET)]
 
-    if way == "helm":
-        with traffic(api, new_namespace(), []):
-            helm(plane, "--reuse-values")
-            settled(plane)
-            helm(plane, "--set", "config.exempt.groups={oncall}")
-            settled(plane)
-            plane.helm("rollback", "upsert-guard", *HOME)
-            settled(plane)
-    else:
+    if (way, version) == ("kustomize", "0.1.0"):
         install()
         started = time.monotonic()
         eventually(lambda: api.delete(adopted, dry=True).refused, timeout=120)
         print(f"No webhook was registered for {time.monotonic() - started:.0f} s")
         settled(plane)
-    assert (api.get(adopted), api.get(SECRET), api.delete(adopted).refused) == (before, secret, True)
+    else:
+        with traffic(api, new_namespace(), []):
+            helm(plane, "--reuse-values") if way == "helm" else install()
+            settled(plane)
+    assert [api.get(each) for each in (*stored, SECRET)] == before
+    refused = [api.delete(each, dry=True).refused for each in (adopted, *others)]
+    assert refused == [True, False, False, True, True, False, True]
     assert Pulumi(api, "aaaa").update(adopted).ok
     cli(plane, "uninstall")

@@ -1,6 +1,7 @@
 """The Kustomize base and the chart against `upsert-guard manifests`."""
 
 import os
+import re
 
 import msgspec
 import pytest
@@ -44,8 +45,18 @@ def helm(*options, namespace="upsert-guard", check=True):
 
 def test_the_generated_files_are_current():
     assert [path for path, text in shipped.files(ROOT).items() if path.read_text() != text] == [], "run `make generate`"
+
+
+def test_everything_has_the_one_version():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
-    assert chart["version"] == chart["appVersion"] == __version__
+    label = re.search(r'image.version="(.*?)"', (ROOT / "Dockerfile").read_text())[1]
+    newest = re.search(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
+    printed = run(EXECUTABLE, "--version").stdout.split()[-1]
+    assert {chart["version"], chart["appVersion"], label, newest, printed} == {__version__}
+
+
+def test_the_workflow_passes_actionlint():
+    assert run(programs.program("actionlint"), *ROOT.glob(".github/workflows/*"), cwd=ROOT).stdout == ""
 
 
 @pytest.mark.parametrize("folder", ["manifests", "manifests/base"])

@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 from cryptography import x509
 
+from upsert_guard import __version__
 from upsert_guard.admission import probe
 from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.discovery import NAMESPACES, Discovery, require_supported_server
@@ -62,6 +63,9 @@ def examine(client: Client, namespace: str) -> Iterator[Check]:
         yield Check("reachable", "ok", f"version {identity.version} answers, in {identity.mode} mode")
     else:
         yield Check("reachable", "failed", failure or "the API server got no answer from the guard; look at its pods")
+    if identity and identity.version != __version__:
+        versions = f"this command is version {__version__}, and the guard is {identity.version}"
+        yield Check("command", "warning", f"{versions}, so their answers can differ; install the same version of both")
     if identity:
         yield _filter(registration, identity)
         yield _fires(client, identity)
