@@ -4,10 +4,11 @@ import json
 import re
 
 import pytest
+import yaml
 
 from harness import ROOT
 from harness.control_plane import ControlPlane
-from harness.docs import commands, recipe
+from harness.docs import commands, follow, recipe
 from harness.guard import Guard, answers_probe
 from harness.objects import config_map, marks, namespace
 from harness.process import eventually
@@ -18,7 +19,7 @@ from upsert_guard.config.schema import Config, Protect, ToolSettings
 from upsert_guard.policy.marks import PROTECTIONS
 from upsert_guard.policy.verdict import Family, Reason
 
-PAGES = [ROOT / "README.md", ROOT / "manifests/chart/README.md", *ROOT.glob("docs/**/*.md")]
+PAGES = [*ROOT.glob("*.md"), ROOT / "manifests/chart/README.md", *ROOT.glob("docs/**/*.md")]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 
 
@@ -28,7 +29,7 @@ REFERENCE = (ROOT / "docs/reference.md").read_text()
 )
 def test_a_tools_consent_recipe_lets_its_replay_through(api, plane, foreign, ns, page, tool, name):
     assert tool(api, name).sync(foreign).refused
-    plane.shell(recipe(f"tools/{page}.md", "Consent", ns))
+    assert follow(plane, f"tools/{page}.md", "Consent", ns) == 1
     assert marks(tool(api, name).sync(foreign).must())["protected"] == "adopted"
 
 
@@ -44,6 +45,16 @@ def test_kubectls_recipes(spare, spare_ns, tmp_path, monkeypatch):
         spare.shell(recipe("tools/kubectl.md", "A blocked delete", spare_ns))
         assert spare.api.gone(obj)
 
+        # An ApplySet whose prune is refused goes on once the object has lost its label, as the refusal says.
+        members = [config_map(spare_ns, name, a="1") for name in "ab"]
+        apply = ("apply", "--server-side", "--prune", "--applyset=web", "-n", spare_ns, "-f", "-")
+        spare.kubectl(*apply, stdin=yaml.safe_dump_all(members))
+        spare.shell(f"upsert-guard protect cm/b -n {spare_ns}")
+        refusal = spare.kubectl(*apply, stdin=json.dumps(members[0]), check=False).stderr
+        spare.kubectl("label", "cm/b", "-n", spare_ns, re.search(r"remove its label (\S+)", refusal)[1] + "-")
+        spare.kubectl(*apply, stdin=json.dumps(members[0]))
+        assert spare.api.exists(members[1])
+
 
 def test_the_operators_commands(spare, spare_ns, tmp_path):
     obj = config_map(spare_ns, a="1")
@@ -53,6 +64,8 @@ def test_the_operators_commands(spare, spare_ns, tmp_path):
         assert (spare.api.apply(obj, "Terraform").refused, spare.api.delete(obj).refused) == (True, True)
         for page, heading, shows in [
             ("operations.md", "Check it", "was caught"),
+            ("roll-out.md", "2. Warn", f"ConfigMap {spare_ns}/settings"),
+            ("roll-out.md", "4. Judge deletes", "# Not seen:"),
             ("roll-out.md", "3. Enforce", f"namespace/{spare_ns} labeled"),
             ("audit.md", "Scan", f"upsert-guard settle configmap/settings -n {spare_ns}"),
             ("audit.md", "Check", "1 of 1 deletes would be refused"),

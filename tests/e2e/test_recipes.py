@@ -6,22 +6,20 @@ import re
 import pytest
 
 from harness.charts import hook, write_chart
-from harness.docs import blocks, recipe
+from harness.docs import blocks, follow, recipe
 from harness.objects import PROTECTED, config_map, deployment, having, marks, namespace
 from harness.process import eventually
 from harness.replay import Argo, Flux, Plain, Pulumi
 from harness.tofu import Workspace
 
 
+def test_the_example_of_a_decision_shows_what_the_commands_print(plane, release, ns):
+    assert follow(plane, "decisions.md", "An example", ns) == 4
+
+
 def test_the_walk_through_shows_what_the_commands_print(guard, tmp_path):
-    shown, printed = 0, ""
-    for language, text in blocks("docs/walk-through.md"):
-        if language == "sh":
-            printed = guard.plane.shell(f"exec 2>&1\n{text}", cwd=tmp_path).stdout
-        else:
-            assert text.strip() in printed
-            shown += 1
-    assert (shown, guard.plane.api.gone(config_map("tour", "orders"))) == (8, True)
+    shown = follow(guard.plane, "walk-through.md", cwd=tmp_path)
+    assert (shown, guard.plane.api.gone(config_map("tour", "orders"))) == (6, True)
     eventually(lambda: guard.cli("recent", "-n", "tour").stdout.count(" denied ") == 2, every=0.3)
 
 

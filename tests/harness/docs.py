@@ -23,3 +23,15 @@ def commands(page, heading):
 def recipe(page, heading, namespace):
     """The manual's examples are in the namespace `shop`."""
     return commands(f"docs/{page}", heading).replace("shop", namespace)
+
+
+def follow(plane, page, heading=None, namespace="shop", **options):
+    """Runs each shell block, and asserts that it prints the text blocks after it. Returns how many those were."""
+    shown, printed = 0, ""
+    for language, text in blocks(f"docs/{page}", heading):
+        if language == "sh":
+            printed = plane.shell(f"exec 2>&1\n{text.replace('shop', namespace)}", **options).stdout
+        else:
+            assert text.strip().replace("shop", namespace) in printed
+            shown += 1
+    return shown
