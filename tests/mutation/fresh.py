@@ -1,11 +1,24 @@
-"""A pytest plugin. A policy that an earlier test has built would keep a mutant from being run."""
+"""A pytest plugin. A policy that was built before a mutant came into force would keep it from being run."""
+
+import os
 
 import pytest
 
 from harness import stories
 
 
-@pytest.fixture(autouse=True)
-def _no_policy_is_kept():
+def _forget_policies():
     stories.policy.cache_clear()
     stories.webhooks.cache_clear()
+
+
+def pytest_collection_modifyitems(items):
+    """A run ends at the first failure, so the slow random tests go last."""
+    _forget_policies()
+    items.sort(key=lambda each: (each.path.name == "test_filters.py", each.path.name != "test_calls.py"))
+
+
+@pytest.fixture(autouse=True)
+def _each_test_builds_its_own_while_mutmut_learns_what_it_calls():
+    if os.environ.get("MUTANT_UNDER_TEST") == "stats":
+        _forget_policies()

@@ -154,6 +154,7 @@ def adopting(name, **more):
 
 
 IN_SYSTEM, EVENT, HOME = config_map("kube-system", "x", a="1"), X | {"kind": "Event"}, namespace("upsert-guard")
+OPTED_OUT = having(NAMESPACE, labels={MODE: "off"})
 ONLY_UID, GC = {"preconditions": {"uid": "1"}}, "system:serviceaccount:kube-system:generic-garbage-collector"
 NO_RECORDER, WARN, OFF, EXEMPT = (
     {"recorder": False},
@@ -176,6 +177,11 @@ RULE, MANY_EXEMPT = {"protect": [{"names": ["x"]}]}, {"exempt": {"users": [f"use
         "one by Flux": ({}, nothing, by(Flux), ""),
         "one by Pulumi": ({}, nothing, by(Pulumi), "creates"),
         "one with a mark": ({}, nothing, by_hand(having(X, {INTENT: "patch"})), "creates"),
+        "a typed Terraform resource's": ({}, nothing, lambda api: api.create(X, "", agent="HashiCorp/1"), "creates"),
+        "one by hand with Terraform off": ({"tools": {"terraform": "off"}}, nothing, by_hand(), ""),
+        "one of a Namespace that is off": ({}, nothing, by_hand(OPTED_OUT), "cluster-creates"),
+        "a controller's of that": ({}, nothing, lambda api: api.as_user(GC).create(OPTED_OUT), ""),
+        "one of a ClusterRole with that label": ({}, nothing, by_hand(having(CLUSTER_ROLE, labels={MODE: "off"})), ""),
         "one of an Event": ({}, nothing, by(Pulumi, EVENT), ""),
         "one by a controller": ({}, nothing, lambda api: by(Pulumi)(api.as_user(GC)), ""),
         "one by the guard": (
@@ -356,6 +362,13 @@ RULE, MANY_EXEMPT = {"protect": [{"names": ["x"]}]}, {"exempt": {"users": [f"use
             "deletes",
         ),
         "a first parent": ({}, by_hand(), gains_a_parent, "updates"),
+        "a second parent": ({}, by_hand(with_parent(X, "2")), gains_a_parent, ""),
+        "a first parent of another kind": (
+            {},
+            by_hand(BINDING),
+            lambda api: api.patch(BINDING, with_parent(BINDING)),
+            "",
+        ),
         "with `captures` off": ({"deletes": {"captures": "off"}}, by_hand(), gains_a_parent, ""),
         "a write that empties a protected object": ({}, protected(), emptied, "updates"),
         "one of a protected object": ({}, protected(), gains_a_parent, "updates references-closed"),

@@ -29,7 +29,7 @@ from harness.stories import (
     written,
 )
 from upsert_guard.policy.marks import Mode
-from upsert_guard.policy.objects import Ref, User, Write
+from upsert_guard.policy.objects import LAST_APPLIED, Ref, User, Write
 from upsert_guard.policy.writes import judge_write
 
 BY_HAND = edit("kubectl-create")
@@ -509,3 +509,37 @@ def test_helm_is_refused_only_once_the_object_is_protected():
     assert outcome(judge([BY_HAND, annotated({ALLOW_DELETE: "yes"})], HELM)) == admitted
     protected = judge([BY_HAND, annotated({PROTECTED: "manual"})], HELM)
     assert (outcome(protected), protected.unless_contested) == (REFUSED, None)
+
+
+KUSTOMIZATION, LAST = Ref("kustomize.toolkit.fluxcd.io", "Kustomization", "shop", "x"), LAST_APPLIED.name
+
+
+@table(
+    ("story", "write", "options", "expected"),
+    {
+        "a patch of its own kind": ([by("Terraform")], edit("kustomize-controller"), {"ref": KUSTOMIZATION}, False),
+        "an apply of that": ([by("Terraform")], by("kustomize-controller"), {"ref": KUSTOMIZATION}, True),
+        "a patch of another kind": ([by("Terraform")], edit("kustomize-controller"), {}, True),
+        "the removal of kubectl's last manifest": (
+            [edit("a", {LAST: "{}"})],
+            edit("kustomize-controller", {LAST: None}, False),
+            {},
+            False,
+        ),
+        "the same in a dry run": (
+            [edit("a", {LAST: "{}"})],
+            edit("kustomize-controller", {LAST: None}, False),
+            {"dry_run": True},
+            True,
+        ),
+        "an apply that removes it": ([edit("a", {LAST: "{}"})], by("kustomize-controller", {LAST: None}), {}, True),
+        "a name-only apply that leaves it": (
+            [edit("a", {LAST: "{}"})],
+            by("kustomize-controller", data=False),
+            {},
+            True,
+        ),
+    },
+)
+def test_which_of_fluxs_writes_with_no_marker_is_a_claim(story, write, options, expected):
+    assert bool(judge(story, write, **options).decision) == expected

@@ -9,7 +9,7 @@ from harness.agreement import action_of
 from harness.objects import ADOPTED, ALLOW_DELETE, CONTRIBUTORS, MODE, OWNER, PROTECTED, config_map, having, namespace
 from harness.offline import guarded_api
 from harness.steps import with_parent
-from harness.stories import adopted, policy, table, webhooks
+from harness.stories import NOW, adopted, policy, table, webhooks
 from upsert_guard.policy.overrides import needs_role
 
 CONFIG = {
@@ -25,11 +25,11 @@ ALLOWS, RELEASES = {"annotations": {ALLOW_DELETE: "why"}}, {"labels": {PROTECTED
 GC = "system:serviceaccount:kube-system:generic-garbage-collector"
 
 
-def request_for(obj, metadata, manager="kubectl-annotate", config=CONFIG, **sender):
+def request_for(obj, metadata, manager="kubectl-annotate", config=CONFIG, maker="an-operator", **sender):
     """As the closed webhook gets it while the guard is down."""
     requests = []
     api = guarded_api(json.dumps(config), None, lambda request, *_: requests.append(request), away_for=2)
-    api.create(obj, "an-operator").must()
+    api.create(obj, maker).must()
     api.patch(obj, {"metadata": metadata}, manager, **sender).must()
     return requests[-1]
 
@@ -86,6 +86,30 @@ def test_the_role_is_needed_for(obj, metadata, options, expected):
     assert needs_role(policy(json.dumps(CONFIG)), action_of(request)) == expected
     with_the_role = request_for(obj, metadata, groups=[selection.LEADS], **options)
     assert not any(each.endswith("closed") for each in reached(with_the_role))
+
+
+@table(
+    ("changed", "expected"),
+    {
+        "a child that a person protected": ({"ownerReferences": [{"uid": "1"}]}, True),
+        "an object that is being deleted": ({"deletionTimestamp": NOW}, False),
+    },
+)
+def test_the_role_is_needed_for_allow_delete_on(changed, expected):
+    request = request_for(MANUAL, ALLOWS, maker="kubectl-label")
+    for side in ("object", "oldObject"):
+        request[side]["metadata"] |= changed
+    assert (reached(request), needs_role(policy(json.dumps(CONFIG)), action_of(request))) == (
+        ["writes-closed"] * expected,
+        expected,
+    )
+
+
+def test_with_very_many_exempt_users_it_is_the_guard_that_lets_one_pass():
+    config = CONFIG | {"exempt": {"users": ["root", *(f"user-{each:040}" for each in range(200))]}}
+    request = request_for(X, ALLOWS, config=config, user="root")
+    assert reached(request, config) == ["updates", "writes-closed"]
+    assert not needs_role(policy(json.dumps(config)), action_of(request))
 
 
 @table(

@@ -4,6 +4,7 @@ import copy
 
 import pytest
 
+from harness import selection
 from harness.stories import MODE, PROTECTED, policy, webhooks
 from upsert_guard.filters import comparison
 from upsert_guard.filters.webhooks import configurations, plan
@@ -147,6 +148,49 @@ def test_registered_webhooks_differ_in(change, matches, is_left):
     change(registered := copy.deepcopy(webhooks()))
     assert (comparison.fingerprint(registered) == comparison.expected_fingerprint(policy())) == matches
     assert comparison.holds(registered, webhooks(), with_time_outs=True) == is_left
+
+
+def adding(values, **requirement):
+    """To every webhook, as a platform does."""
+    hooks = copy.deepcopy(webhooks())
+    for hook in hooks:
+        expressions = hook.setdefault("namespaceSelector", {}).setdefault("matchExpressions", [])
+        expressions.insert(0, {"key": NAME, "operator": "NotIn", "values": values} | requirement)
+    return hooks
+
+
+@pytest.mark.parametrize(
+    ("values", "requirement", "left_out"),
+    [
+        (["kube-system", "gke-managed"], {}, {"kube-system", "gke-managed"}),
+        (["kube-system"], {}, {"kube-system"}),
+        (["kube-system", "kube-node-lease"], {}, {"kube-system", "kube-node-lease"}),
+        (["a", "kube-node-lease"], {"key": "team"}, set()),
+        (["a"], {"operator": "In"}, set()),
+    ],
+)
+def test_a_platforms_selector_is_told_from_the_guards_own(values, requirement, left_out):
+    hooks = adding(values, **requirement)
+    assert comparison.fingerprint(hooks) == comparison.expected_fingerprint(policy())
+    assert (comparison.left_out_namespaces(hooks), comparison.left_out_namespaces(webhooks())) == (left_out, set())
+
+
+@pytest.mark.parametrize(("name", "index"), [("updates", 1), ("claims-closed", 2), ("references-closed", 2)])
+def test_the_guards_own_namespaces_count_in_the_fingerprint(name, index):
+    hook = copy.deepcopy(named(name))
+    del hook["namespaceSelector"]["matchExpressions"][index]
+    assert comparison.fingerprint([hook]) != comparison.fingerprint([named(name)])
+
+
+@pytest.mark.parametrize(
+    ("status", "manager", "is_sent"),
+    [("uninstalling", "helm", True), ("uninstalled", "helm", False), ("uninstalling", "upsert-guard", False)],
+)
+def test_an_uninstall_is_sent_as_helm_begins_it(status, manager, is_sent):
+    old, new = ({"metadata": {"labels": {"owner": "helm", "status": each}}} for each in ("uninstalling", status))
+    request = {"kind": {"kind": "Secret"}, "namespace": "shop", "operation": "UPDATE", "object": new, "oldObject": old}
+    request |= {"options": {"fieldManager": manager}}
+    assert bool(selection.reached([named("uninstalls")], request, {})) == is_sent
 
 
 def test_a_time_out_counts_only_where_that_is_asked_for():

@@ -36,7 +36,7 @@ def _own_requirements(hook: Manifest) -> list[Manifest]:
         is_unjudged = bool(names) and tuple(names) == unjudged_namespaces(names[0]) and names[0] != "kube-system"
         return each["key"].startswith(marks.PREFIX) or spares_system or is_unjudged
 
-    return [each for index, each in enumerate(found) if is_own(each) and each not in found[:index]]
+    return [each for index, each in enumerate(found) if is_own(each) and each not in found[index + 1 :]]
 
 
 def left_out_namespaces(hooks: Iterable[Manifest]) -> set[str]:

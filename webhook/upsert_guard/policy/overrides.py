@@ -62,7 +62,7 @@ def needs_role(policy: Policy, write: Write) -> bool:
     label, rule = marks.protection(ref, old), policy.protect_rule(ref, old)
     # Controllers copy their own annotations to their children.
     is_own = not old.owner_references or label or (rule and rule.mode is marks.Mode.ENFORCE)
-    if not is_own or not judges_kind(*ref.type):
+    if not is_own or old.deletion_timestamp or not judges_kind(*ref.type):
         return False
 
     def is_changed(key: Key) -> bool:
