@@ -73,6 +73,7 @@ def cluster_role(name):
 
 
 NOTED, WARNS = remembered(PULUMI[0]), edit("a", {MODE: "warn"})
+CONSENT = "consent: [{to: pulumi, as: contributor, names: [%s]}, {to: helm, as: contributor, names: [x]}]"
 LONG_RECORD = adopted("pulumi:a", "none" + " " * LONGEST_TEXT)
 
 
@@ -220,6 +221,10 @@ LONG_RECORD = adopted("pulumi:a", "none" + " " * LONGEST_TEXT)
             "cluster-updates cluster-claims-closed",
         ),
         "the same with the cluster off": ([WARNS], [PULUMI], {"ref": cluster_role("x"), "config": "mode: off"}, ""),
+        "a contributor that a rule has let in": ([BY_HAND, PULUMI, NOTED], [PULUMI], {"config": CONSENT % "x"}, ""),
+        "one whose rule is for another object": ([BY_HAND, PULUMI, NOTED], [PULUMI], {"config": CONSENT % "y"}, HELD),
+        "a controller changes a mode": ([BY_HAND], [WARNS], {"ref": NAMESPACE, "user": "system:apiserver"}, ""),
+        "a person changes the guard's own": ([BY_HAND], [WARNS], {"ref": Ref("", "Namespace", "", "upsert-guard")}, ""),
         "a parent of what is being deleted": ([LABELLED], [edit("a")], {"deletionTimestamp": NOW, "after": PARENT}, ""),
         "a parent in a throwaway namespace": (
             [LABELLED],
