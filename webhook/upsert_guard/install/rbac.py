@@ -57,11 +57,11 @@ CORE = Role(
     (
         Grant("", ("namespaces",), ("get", "list"), "a CRD with namespaced objects cannot be checked before a delete"),
         Grant("", ("events",), ("create",), "no Events are written"),
-        Grant("authorization.k8s.io", ("subjectaccessreviews",), ("create",), _NO_REVIEW),
         *(
             Grant("admissionregistration.k8s.io", (f"{kind.lower()}s",), ("get", "patch", "watch"), _NO_UPKEEP, NAME)
             for kind in (VALIDATING, MUTATING)
         ),
+        Grant("authorization.k8s.io", ("subjectaccessreviews",), ("create",), _NO_REVIEW),
     ),
 )
 LEASE = Role(
@@ -105,7 +105,8 @@ def objects(role: Role, namespace: str, account: str = NAME) -> list[Manifest]:
 
 
 def roles(recorder: bool, self_managed_tls: bool, wide: Roles) -> list[Role]:
-    core = CORE if recorder else replace(CORE, grants=CORE.grants[:-1])
+    needed = (each for each in CORE.grants if recorder or f"{MUTATING.lower()}s" not in each.resources)
+    core = replace(CORE, grants=tuple(needed))
     optional = ((CA, self_managed_tls), (LIST, wide.list), (PATCH, wide.patch and recorder))
     return [core, LEASE, *(role for role, wanted in optional if wanted)]
 
