@@ -16,7 +16,9 @@ _ENGINE, _PROVIDER = "github.com/pulumi/pulumi", "github.com/pulumi/pulumi-kuber
 
 def _go(driver, *args):
     go = shutil.which("go") or programs.program("go")
-    return run(go, *args, cwd=DRIVERS / driver, env={"CGO_ENABLED": "0"}, timeout=7200).stdout.strip()
+    return run(
+        go, *args, cwd=DRIVERS / driver, env={"CGO_ENABLED": "0", "GOTOOLCHAIN": "auto", "GOGC": "400"}, timeout=7200
+    ).stdout.strip()
 
 
 def _compile(driver, output, package=".", **constants):
@@ -55,6 +57,42 @@ def flux_controller(name):
 def flux_kinds(name):
     """The folder with that controller's CRDs."""
     return Path(_module(name, f"github.com/fluxcd/{name}", "Dir")) / "config/crd/bases"
+
+
+def kro():
+    """The program, and the folder with its CRDs."""
+    module = "github.com/kubernetes-sigs/kro"
+    folder = _built("kro", lambda folder: _compile("kro", folder / "kro", f"{module}/cmd/controller"))
+    return folder / "kro", Path(_module("kro", module, "Dir")) / "helm/crds"
+
+
+def crossplane():
+    """A folder with `crossplane`, the driver's `function`, and `crds`."""
+    module = "github.com/crossplane/crossplane/v2"
+
+    def build(folder):
+        _compile("crossplane", folder / "crossplane", f"{module}/cmd/crossplane")
+        _compile("crossplane", folder / "function")
+        _copy_kinds(Path(_module("crossplane", module, "Dir")) / "cluster/crds", folder)
+
+    return _built("crossplane", build)
+
+
+def provider_kubernetes():
+    """A folder with Crossplane's `provider`, and `crds`."""
+    module = "github.com/crossplane-contrib/provider-kubernetes"
+
+    def build(folder):
+        _compile("provider-kubernetes", folder / "provider", f"{module}/cmd/provider")
+        _copy_kinds(Path(_module("provider-kubernetes", module, "Dir")) / "package/crds", folder)
+
+    return _built("provider-kubernetes", build)
+
+
+def _copy_kinds(source, folder):
+    (folder / "crds").mkdir(exist_ok=True)
+    for file in source.iterdir():
+        shutil.copyfile(file, folder / "crds" / file.name)
 
 
 def newest_api_server():
@@ -97,4 +135,7 @@ if __name__ == "__main__":
     flux_applier()
     flux_controller("kustomize-controller")
     flux_controller("helm-controller")
+    kro()
+    crossplane()
+    provider_kubernetes()
     print(newest_api_server())

@@ -1,6 +1,7 @@
 """The tools that the profile turns on, replayed from their sources."""
 
 import json
+import re
 
 import pytest
 
@@ -68,6 +69,26 @@ def test_a_takeover_needs_consent(api, guard, foreign, ns, tool):
 def test_a_move_passes_since_the_former_instance_would_prune_what_stayed_with_it(api, ns, tool):
     instance(api, tool, "a").sync(config_map(ns, a="1")).must()
     assert "moves from" in instance(api, tool, "b").sync(config_map(ns, a="1")).warnings
+
+
+# What keeps each tool from deleting a live object, as its source has it.
+IS_LEFT_ALONE = {
+    "kapp": lambda _, annotations: annotations.get("kapp.k14s.io/delete-strategy") == "orphan",
+    "timoni": lambda _, annotations: annotations.get("action.timoni.sh/prune") == "disabled",
+    "configsync": lambda _, annotations: annotations.get("client.lifecycle.config.k8s.io/deletion") == "detach",
+    "tanka": lambda labels, _: "tanka.dev/environment" not in labels,
+}
+
+
+@pytest.mark.parametrize("tool", IS_LEFT_ALONE)
+def test_the_advice_of_a_blocked_prune_can_be_followed_and_keeps_the_object(api, guard, ns, tool):
+    instance(api, tool, "a").sync(obj := config_map(ns, a="1")).must()
+    guard.cli("protect", "cm/settings", "-n", ns)
+    how, key = re.search(r"(annotate it with|remove its label) (\S+)\)", api.delete(obj).message).groups()
+    change = ("annotate", "cm/settings", key) if "annotate" in how else ("label", "cm/settings", f"{key}-")
+    guard.plane.kubectl(*change, "-n", ns)
+    live = api.get(obj)["metadata"]
+    assert IS_LEFT_ALONE[tool](live["labels"], live.get("annotations", {}))
 
 
 def test_a_composite_keeps_what_it_composed_before_it_applied_server_side(api, foreign, ns):

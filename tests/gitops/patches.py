@@ -6,7 +6,7 @@ import re
 import pytest
 
 from gitops import Stories
-from harness.objects import INTENT, config_map, having
+from harness.objects import INTENT, PROTECTED, config_map, having
 
 
 def advised(refusal):
@@ -38,6 +38,22 @@ class Patches(Stories):
                 if not removal.ok:
                     keep = re.search(r"annotate it with (\S+)\)", removal.output)[1]
                     world.plane.kubectl("annotate", "cm/settings", "-n", world.ns, keep)
+            git.settle()
+
+        assert "ConfigMap settings survives" in twice(story).good
+
+    def test_a_protected_object_is_left_behind_as_its_blocked_prune_advises(self, twice):
+        def story(world, git):
+            obj = config_map(world.ns, a="1")
+            git.commit(apps=[obj])
+            git.reconcile("apps").must()
+            world.api.label(obj, {PROTECTED: "manual"}).must()
+            world.watch(obj)
+            git.commit(apps=[])
+            removal = git.reconcile("apps")
+            if world.guard:
+                keep = re.search(r"annotate it with (\S+)\)", removal.output)[1]
+                world.plane.kubectl("annotate", "cm/settings", "-n", world.ns, keep)
             git.settle()
 
         assert "ConfigMap settings survives" in twice(story).good

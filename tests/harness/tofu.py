@@ -30,6 +30,7 @@ class Workspace:
 
     def run(self, *args, check=True):
         env = self.plane.env | {"TF_CLI_ARGS": "-no-color", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
+        env["TF_DISABLE_PLUGIN_TLS"] = "1"  # Each start of a provider would make a key for its local socket.
         return run(programs.program("tofu"), *args, cwd=self.dir, env=env, check=check)
 
     def shell(self, script, **options):

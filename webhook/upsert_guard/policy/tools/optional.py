@@ -85,7 +85,11 @@ TANKA = Tool(
 COMPOSITION = Tool(
     "composition",
     patterns("apiextensions.crossplane.io/composed/*"),
-    advice=f"Give it another name in the composition. {CONSENT_IN_GIT}",
+    # Crossplane lists the object before it applies, and then stops at a listed one that it has not marked.
+    advice=(
+        "Give it another name in the composition, or consent. Either way, then take it out of the composite's "
+        f"resourceRefs. {CONSENT_IN_GIT}"
+    ),
     forget="take it out of the composite's resourceRefs, and remove its ownerReference",
     is_own_object=_is_the_composites_child,
 )

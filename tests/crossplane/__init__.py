@@ -1,0 +1,1 @@
+"""Crossplane and its provider-kubernetes, for real. `make conformance` runs this."""
