@@ -129,6 +129,7 @@ def test_consent(api, plane, guard, foreign, ns, in_git):
     command = refusal_of(api, ns).partition("on the live object: ")[2]
     if not in_git:
         plane.shell(f"{command} --config {guard.config}")
+        guard.cli("allow-delete", "cm/settings", "-n", ns, "--reason", "it becomes the composite's child")
     compose(api, ns, having(taken, {ADOPT_FROM: "none"} if in_git else None))
     clear_references(api, ns)
     until(lambda: holds(api, taken))
@@ -140,7 +141,7 @@ def test_the_advice_to_forget_an_object_keeps_it(api, guard, ns):
     compose(api, ns, kept)
     until(lambda: holds(api, kept))
     guard.cli("protect", "cm/settings", "-n", ns)
-    compose(api, ns)
+    compose(api, ns, config_map(ns, "other", a="1"))
     assert "resourceRefs, and remove its ownerReference" in refusal_of(api, ns)
     clear_references(api, ns)
     api.patch(kept, {"metadata": {"ownerReferences": None}}).must()

@@ -88,7 +88,8 @@ COMPOSITION = Tool(
     # Crossplane lists the object before it applies, and then stops at a listed one that it has not marked.
     advice=(
         "Give it another name in the composition, or consent. Either way, then take it out of the composite's "
-        f"resourceRefs. {CONSENT_IN_GIT}"
+        "resourceRefs. It would be deleted with the composite, so `adopt` needs `upsert-guard allow-delete` after it. "
+        + CONSENT_IN_GIT
     ),
     forget="take it out of the composite's resourceRefs, and remove its ownerReference",
     is_own_object=_is_the_composites_child,
