@@ -8,7 +8,6 @@ the API server charges that much for any two filters.
 import http.client
 import itertools
 import json
-import os
 import random
 import ssl
 import time
@@ -22,7 +21,7 @@ from harness.objects import MODE, config_map, deployment, namespace
 from harness.replay import Flux, Pulumi
 
 WRITES, WARM_UP, TARGET = 500, 50, 1.08
-PROFILE = {"profile": "production", "overrides": {"requireRole": bool(os.environ.get("REQUIRE_ROLE"))}}
+PROFILE = {"profile": "production", "overrides": {"requireRole": True}}
 FLOORS = ("opted-out", "two-filters")
 APPLY, MERGE = "application/apply-patch+yaml", "application/merge-patch+json"
 
