@@ -3,11 +3,12 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import msgspec
 
 from upsert_guard.clock import timestamp
+from upsert_guard.cluster.batching import Batcher
 from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.discovery import Resource
 from upsert_guard.documents import Document
@@ -16,11 +17,15 @@ from upsert_guard.ledgers.helm import Stored, current, list_stored, open_stored
 from upsert_guard.ledgers.helm_record import Release, UnreadableError
 from upsert_guard.policy.deletes import judge_delete
 from upsert_guard.policy.deletes.facts import Contents
+from upsert_guard.policy.helm_records import NAME
 from upsert_guard.policy.helm_removals import Removal, Upgrade, judge_upgrade
 from upsert_guard.policy.objects import SHORT_LIVED, Delete, Ref, User
 from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.tools.helm import HELM
 from upsert_guard.policy.verdict import Decision, Outcome, Verdict
+
+_MOST_NAMESPACES = 1024
+_PATIENCE_SECONDS = 1
 
 
 class Losses(msgspec.Struct):
@@ -38,6 +43,17 @@ class RemovalExaminer:
     # Takes a release's namespace, its manifests and a deadline. Gives the objects that exist, and the gaps.
     look_up: Callable[[Policy, str, list[Document], float], tuple[list[Found], list[str]]]
     contents: Callable[[Ref, bytes, float], Contents]
+
+    def __post_init__(self) -> None:
+        # The API server reads a whole namespace for each list by label, so upgrades that come together share one.
+        self._revisions_in = lru_cache(_MOST_NAMESPACES)(
+            lambda namespace: Batcher[str, list[Stored]](partial(self._list_revisions, namespace), _PATIENCE_SECONDS)
+        )
+
+    def _list_revisions(self, namespace: str, names: set[str], deadline: float) -> dict[str, list[Stored]]:
+        selector = f"{NAME.name}={min(names)}" if len(names) == 1 else NAME.name
+        found = list_stored(self.client, namespace, selector, deadline)
+        return {name: [each for each in found if each.meta.get(NAME) == name] for name in names}
 
     def of_uninstall(self, policy: Policy, release: Release, user: User, deadline: float) -> Losses:
         """An uninstall goes by the annotation in the record, where an upgrade goes by the live one."""
@@ -77,7 +93,7 @@ class RemovalExaminer:
         """The revision with which Helm compares the new one."""
         if release.operation == "install":
             return None
-        revisions = list_stored(self.client, stored_in, f"name={release.name}", deadline)
+        revisions = self._revisions_in(stored_in).result_for(release.name, deadline)
         return None if not revisions else revisions[-1] if release.operation == "rollback" else current(revisions)
 
     def _judge(

@@ -76,7 +76,11 @@ class ReleaseHandler:
         else:
             claims = self.examiner.examine(policy, release, write.user, deadline)
             leave = write.new.values("labels").get(marks.ALLOW_DELETE.name) or ""
-            losses = self.removals.of_revision(policy, release, write.ref.namespace, leave, write.user, deadline)
+            # Once a refusal is certain, the time is better left to other records.
+            if any(breach.decision.outcome is Outcome.DENIED for _, breach in claims.breaches):
+                losses = Losses()
+            else:
+                losses = self.removals.of_revision(policy, release, write.ref.namespace, leave, write.user, deadline)
 
         deadline += _REPORTING_SECONDS
         answers = [*_of_claims(release, claims), *([_Answer(losses.sweeping)] if losses.sweeping else [])]
