@@ -59,6 +59,8 @@ def settled(plane, replicas=2):
     )
     if replicas:
         eventually(lambda: answers_probe(plane), every=0.5)
+        # The two webhook configurations are filled in one after the other.
+        eventually(lambda: "no replica has filled in" not in cli(plane, "doctor", check=False).stdout, every=0.5)
         cli(plane, "doctor")
 
 
@@ -100,12 +102,13 @@ def test_what_make_dist_has_built_is_installed_as_the_readme_says(plane, new_nam
     storage = {"filesystem": {"rootdirectory": str(tmp_path / "images")}}
     settings.write_text(json.dumps({"version": "0.1", "storage": storage, "http": {"addr": registry}}))
     plane.spawn("registry", [programs.debian("docker-registry") / "usr/bin/docker-registry", "serve", settings])
-    (tmp_path / "registries.conf").write_text(f'[[registry]]\nlocation = "{registry}"\ninsecure = true')
+    (trust := tmp_path / ".config/containers/registries.conf").parent.mkdir(parents=True)
+    trust.write_text(f'[[registry]]\nlocation = "{registry}"\ninsecure = true')
     shutil.copytree(FOLDER / "dist", tmp_path / "dist")
     run("sha256sum", "--check", "SHA256SUMS", cwd=tmp_path / "dist")
 
     def follow(page, heading):
-        setting = f"export PATH={FOLDER}/venv/bin:$PATH CONTAINERS_REGISTRIES_CONF=registries.conf"
+        setting = f"export PATH={FOLDER}/venv/bin:$PATH HOME={tmp_path}"
         script = commands(page, heading).replace("make dist\n", "")  # That has run, where it could fetch.
         return plane.shell(f"{setting} IMAGE={registry}/guard:1\n{script}", cwd=tmp_path).stdout
 
