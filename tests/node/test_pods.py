@@ -205,6 +205,11 @@ def test_an_upgrade_keeps_every_mark(plane, new_namespace, tmp_path, way, versio
         with traffic(api, new_namespace(), []):
             helm(plane, "--reuse-values") if way == "helm" else install()
             settled(plane)
+            if way == "helm":
+                helm(plane, "--set", "config.exempt.groups={oncall}")
+                settled(plane)
+                plane.helm("rollback", "upsert-guard", *HOME)
+                settled(plane)
     assert [api.get(each) for each in (*stored, SECRET)] == before
     refused = [api.delete(each, dry=True).refused for each in (adopted, *others)]
     assert refused == [True, False, False, True, True, False, True]
