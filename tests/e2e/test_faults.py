@@ -57,7 +57,7 @@ def test_a_crowd_of_idle_connections_keeps_out_neither_probes_nor_reviews(spare,
 
 def test_restoring_an_older_secret_changes_the_ca_with_nothing_lost(spare, spare_ns):
     older = issue.new_authority(datetime.now(UTC) - timedelta(days=30), timedelta(days=365))
-    with replicas(spare, {"checkInterval": "500ms"}) as (pair, _), traffic(spare.api, spare_ns, pair):
+    with replicas(spare, {"checkInterval": "1s"}) as (pair, _), traffic(spare.api, spare_ns, pair):
         store(spare.api, older)
         eventually(lambda: all(each.served().issuer == older.certificate.subject for each in pair))
         eventually(lambda: bundles(spare.api) == {issue.pem([older.certificate])})

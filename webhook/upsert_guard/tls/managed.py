@@ -15,6 +15,9 @@ from upsert_guard.tls.serving import Serving
 from upsert_guard.tls.store import Authorities, Store
 from upsert_guard.tls.trust import out_of_date
 
+# A restore is just when a replica may lose the API server for a while.
+_MISSED_CHECKS = 5
+
 
 class SelfManaged:
     def __init__(self, serving: Serving, client: Client, config: Config, replaced: Callable[[str], None]) -> None:
@@ -53,7 +56,8 @@ class SelfManaged:
         self.serving.certificates["ca"] = authorities.current.certificate
         self.serving.bundle = authorities.bundle + issue.pem(self._lingering(authorities, registration, now))
         registration.publish(self.serving.bundle)
-        self._choose_signer(authorities, now)
+        # Publishing may have been slow, and API servers can only now begin to load the bundle.
+        self._choose_signer(authorities, self.client.now())
 
     def _next(self, stored: Authorities | None, registration: Registration, now: datetime) -> Authorities:
         if stored and (problem := out_of_date(stored.current.certificate, now)):
@@ -73,7 +77,8 @@ class SelfManaged:
         listed = (authorities.current.certificate, *authorities.previous)
         published = [each for bundle in sorted(registration.bundles) for each in issue.parse(bundle)]
         self._unlisted_since = {each: self._unlisted_since.get(each, now) for each in published if each not in listed}
-        kept = [each for each, since in self._unlisted_since.items() if now < since + self._settle * 2]
+        patience = self._settle + self.settings.check_interval * _MISSED_CHECKS
+        kept = [each for each, since in self._unlisted_since.items() if now <= since + patience]
         in_use = [self.signer.certificate] if self.signer and self.signer.certificate not in listed else []
         return [each for each in dict.fromkeys(kept + in_use) if not out_of_date(each, now)]
 
