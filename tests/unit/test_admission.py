@@ -167,6 +167,13 @@ def test_an_internal_error_is_never_a_silent_allow(monkeypatch, path, options, a
     assert ("RuntimeError" in logged, "hunter2" in logged) == (True, False)
 
 
+def test_an_internal_error_in_the_role_check_refuses_and_is_counted(monkeypatch):
+    monkeypatch.setattr("upsert_guard.server.handlers.needs_role", lambda *_: 1 / 0)
+    own = Replica(Config(events=False), NoCluster(), None)
+    _, response = post(own, reviews.takeover(), "/validate-role/warn")
+    assert (response["allowed"], internal_errors(own)) == (False, 1)
+
+
 @pytest.mark.parametrize(
     ("record", "protection"),
     [

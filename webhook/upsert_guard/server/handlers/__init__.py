@@ -74,9 +74,12 @@ class Handlers:
     def validate_role(self, review: Review, mode: Mode) -> dict[str, Any]:
         """The filter sends claims here too, and cannot say which it has found. So the authorizer is asked again."""
         write = review.action
-        if isinstance(write, Write) and needs_role(self.policy, write) and not self._may_override(write):
-            self.reporter.report(review, write, verdict := without_role(write))
-            return response.answer(verdict)
+        try:
+            if isinstance(write, Write) and needs_role(self.policy, write) and not self._may_override(write):
+                self.reporter.report(review, write, verdict := without_role(write))
+                return response.answer(verdict)
+        except Exception as error:
+            return self._after_error(error, refuse=True)
         return self.validate(review, mode)
 
     def _may_override(self, write: Write) -> bool:
