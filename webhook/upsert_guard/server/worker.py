@@ -3,12 +3,14 @@
 gunicorn's gthread worker shares a fixed pool and has no read time-out, so a few stalled peers can hold up admission.
 """
 
+import _thread
 import errno
+import gc
 import os
 import select
 import socket
-import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -24,6 +26,10 @@ MAX_CONNECTIONS, MAX_PLAIN_CONNECTIONS = 800, 100
 FINISH_SECONDS = 12
 # A kept-alive connection gets this long to send one more request, whose answer tells the peer to close.
 LINGER_SECONDS = 1.5
+# A list of objects makes many containers and no cycles. Python would look for cycles after every 700.
+_CONTAINERS_PER_COLLECTION = 20_000
+# On a busy replica, every system call waits its turn for the interpreter, so connections are accepted in runs.
+_ACCEPTS_IN_A_RUN = 100
 
 
 class ThreadPerConnection(Worker):  # type: ignore[misc]
@@ -36,6 +42,8 @@ class ThreadPerConnection(Worker):  # type: ignore[misc]
         self.tls_listener, self.plain_listener = (each.sock for each in self.sockets)
         self.tls_listener.setblocking(False)
         self.plain_listener.setblocking(False)
+        gc.freeze()
+        gc.set_threshold(_CONTAINERS_PER_COLLECTION)
         self.wsgi.start()
         while self.alive and self.ppid == os.getppid():
             self._accept_for(0.5)
@@ -79,19 +87,23 @@ class ThreadPerConnection(Worker):  # type: ignore[misc]
         for listener in ready:
             if listener == self.PIPE[0]:
                 os.read(listener, 64)
-            else:
-                self._accept(listener)
+                continue
+            for sock in self._waiting_at(listener):
+                self._serve(sock, secure=listener is self.tls_listener)
         return any(listener in ready for listener in listeners)
 
-    def _accept(self, listener: socket.socket) -> None:
+    def _waiting_at(self, listener: socket.socket) -> Iterator[socket.socket]:
         try:
-            sock, _ = listener.accept()
+            for _ in range(_ACCEPTS_IN_A_RUN):
+                yield listener.accept()[0]
+        except BlockingIOError:
+            return
         except OSError as error:
             if error.errno in (errno.EMFILE, errno.ENFILE):  # Otherwise the peer has left.
                 self.wsgi.background.failed("connection", GuardError("no file descriptor is left for a connection"))
             time.sleep(0.01)
-            return
-        secure = listener is self.tls_listener
+
+    def _serve(self, sock: socket.socket, secure: bool) -> None:
         replica = self.wsgi
         connection = Connection(sock, replica.admission_app if secure else replica.probe_app, lambda: replica.stopping)
 
@@ -106,7 +118,7 @@ class ThreadPerConnection(Worker):  # type: ignore[misc]
         if len(others) < (MAX_CONNECTIONS if secure else MAX_PLAIN_CONNECTIONS) or _make_room(others):
             others[connection] = None
             with suppress(RuntimeError):  # The system has no thread to spare.
-                threading.Thread(target=serve, daemon=True).start()
+                _thread.start_new_thread(serve, ())  # `Thread.start` would wait until the thread has had a turn.
                 return
         others.pop(connection, None)
         sock.close()
