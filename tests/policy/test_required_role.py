@@ -10,7 +10,8 @@ from harness.objects import ADOPTED, ALLOW_DELETE, CONTRIBUTORS, MODE, OWNER, PR
 from harness.offline import guarded_api
 from harness.steps import with_parent
 from harness.stories import NOW, adopted, policy, table, webhooks
-from upsert_guard.policy.overrides import needs_role
+from upsert_guard.policy.objects import Ref
+from upsert_guard.policy.overrides import needs_role, right_to_override
 
 CONFIG = {
     "overrides": {"requireRole": True},
@@ -136,3 +137,16 @@ def test_it_holds_in_every_mode_but_off_with_no_third_filter(recorder, label):
     assert reached(request, config, label) == ([] if label == "off" else [f"writes{suffix}-closed"])
     unfiltered = [each | {"matchConditions": []} for each in webhooks(json.dumps(config))]
     assert len(selection.reached(unfiltered, request, {MODE: label} if label else {})) == (0 if label == "off" else 2)
+
+
+@table(
+    ("ref", "granted_in"),
+    {
+        "in a namespace": (Ref("", "ConfigMap", "shop", "x"), "shop"),
+        "a Namespace": (Ref("", "Namespace", "", "shop"), "shop"),
+        "another cluster-scoped kind": (Ref("", "PersistentVolume", "", "shop"), ""),
+    },
+)
+def test_where_the_role_must_be_granted(ref, granted_in):
+    right = {"group": "upsert-guard.io", "resource": "protections", "verb": "override"}
+    assert right_to_override(ref) == right | {"namespace": granted_in}

@@ -48,7 +48,7 @@ def _read(session: Session, overrides: bool, may_be_a_tenant: bool) -> list[Entr
 def recent(since: str | None, all_namespaces: bool, overrides: bool, **options: Any) -> int:
     age, session = None if since is None else convert(Duration, since, "--since"), Session(**options)
     chosen = None if all_namespaces else session.chosen_namespace
-    entries = [each for each in _read(session, overrides, bool(chosen)) if chosen in (None, each.namespace)]
+    entries = [each for each in _read(session, overrides, bool(chosen)) if chosen in (None, each.ref.counts_in)]
     if age is not None:
         entries = [each for each in entries if datetime.now(UTC) - datetime.fromisoformat(each.time) <= age]
     head, cells = (_OVERRIDES_HEAD, _override) if overrides else (_HEAD, _decision)

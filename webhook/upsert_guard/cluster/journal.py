@@ -15,7 +15,7 @@ from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.lease import Lease
 from upsert_guard.errors import GuardError
 from upsert_guard.names import NAME, RECENT_LEASE, Manifest
-from upsert_guard.policy.objects import NAMESPACE, Ref
+from upsert_guard.policy.objects import Ref
 
 MOST_ENTRIES = 500
 # The `rule` of an entry that sets an override, and the reasons of one that uses it.
@@ -49,10 +49,6 @@ class Entry(msgspec.Struct, frozen=True, rename="camel"):
     def is_override(self) -> bool:
         """Whether it tells of one that was set or used."""
         return not self.dry_run and self.outcome == "allowed" and (self.rule == OVERRIDE or self.reason in USES)
-
-    @property
-    def namespace(self) -> str:
-        return self.ref.name if self.ref.type == NAMESPACE else self.ref.namespace
 
 
 class _Stored(msgspec.Struct):

@@ -5,7 +5,7 @@ import msgspec
 from upsert_guard.policy import marks, role_bindings
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.messages.text import plain
-from upsert_guard.policy.objects import CONTAINERS, NAMESPACE, Delete, Write
+from upsert_guard.policy.objects import CONTAINERS, Delete, Write
 from upsert_guard.policy.scope import Policy, is_controller, mode_of
 from upsert_guard.policy.verdict import Outcome, Reason, Verdict
 
@@ -26,7 +26,7 @@ def fails_closed(policy: Policy, action: Write | Delete, mode: Mode) -> bool:
         return is_kept and bool(action.ref.namespace)
     if isinstance(action, Delete) and (rule := policy.protect_rule(action.ref, old)) and rule.mode is Mode.ENFORCE:
         return not marks.has_endless_override(old)
-    if (action.ref.name if action.ref.type == NAMESPACE else action.ref.namespace) == "kube-system":
+    if action.ref.counts_in == "kube-system":
         return False
     if isinstance(action, Delete):
         cascades = policy.cascades and action.ref.type in CONTAINERS

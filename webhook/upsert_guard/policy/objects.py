@@ -158,6 +158,11 @@ class Ref(msgspec.Struct, frozen=True, order=True):
         return self.group, self.kind
 
     @property
+    def counts_in(self) -> str:
+        """Its namespace, or a Namespace's own name."""
+        return self.name if self.type == NAMESPACE else self.namespace
+
+    @property
     def is_default_account(self) -> bool:
         """Kubernetes makes one in every namespace, with only a name."""
         return (self.group, self.kind, self.name) == ("", "ServiceAccount", "default")

@@ -79,8 +79,7 @@ def needs_role(policy: Policy, write: Write) -> bool:
 
 
 def right_to_override(ref: Ref) -> dict[str, str]:
-    namespace = ref.name if ref.type == NAMESPACE else ref.namespace
-    return {"group": GROUP, "resource": RESOURCE, "verb": VERB, "namespace": namespace}
+    return {"group": GROUP, "resource": RESOURCE, "verb": VERB, "namespace": ref.counts_in}
 
 
 def without_role(write: Write) -> Verdict:

@@ -151,8 +151,7 @@ class Policy(msgspec.Struct, frozen=True):
 
     def is_throwaway(self, ref: Ref) -> bool:
         """Of a Namespace, or of an object in one."""
-        name = ref.name if ref.type == NAMESPACE else ref.namespace
-        return name != self.namespace and matches(self.throwaway, name)
+        return ref.counts_in != self.namespace and matches(self.throwaway, ref.counts_in)
 
     def protect_rule(self, ref: Ref, meta: Meta) -> ProtectRule | None:
         return next((rule for rule in self.protect if rule.covers(ref, meta)), None)

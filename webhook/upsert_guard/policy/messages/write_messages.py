@@ -7,7 +7,7 @@ from upsert_guard.policy.claims.claim import Claim
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.marks import FIGHT, Mode
 from upsert_guard.policy.messages.text import first_few, plain, shell_word, target
-from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, NAMESPACE, Key, Meta, Ref, User, Write
+from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Key, Meta, Ref, User, Write
 
 DRY_RUN = "This dry run passes, since a preview looks the same; a real takeover will be refused."
 CONTESTED = "It is now protected (contested) from the tool's clean-up."
@@ -157,7 +157,7 @@ def mode_dropped(ref: Ref, old: Meta, cluster_mode: Mode) -> str:
 
 
 def needs_role(ref: Ref, user: User, right: str) -> str:
-    namespace = ref.name if ref.type == NAMESPACE else ref.namespace
+    namespace = ref.counts_in
     return (
         f"This write to {plain(str(ref))} lifts a protection, gives consent or weakens a mode. That takes the verb "
         f"{right}{namespace and f' in the namespace {plain(namespace)}'}, which {plain(user.username)} lacks. "
