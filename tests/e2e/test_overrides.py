@@ -6,6 +6,7 @@ import time
 import pytest
 import yaml
 
+from harness import ROOT
 from harness.control_plane import ControlPlane
 from harness.docs import recipe
 from harness.guard import WEBHOOKS, Guard, cli
@@ -216,14 +217,14 @@ class TestWithTheRoleRequired:
 
     def test_the_teardown_recipe(self, api, guard, people, ns):
         _, lead, _ = people
-        api.create(config_map(ns, "ruled")).must()
+        api.create(ruled := config_map(ns, "ruled")).must()
         assert lead.api.delete(namespace(ns)).refused
-        lead.plane.shell(
-            recipe("recipes.md", "Tearing down an environment", ns).replace(
-                "kubectl delete", "kubectl delete --wait=false"
-            )
-        )
-        assert not api.exists(namespace(ns))
+        allowing, _, deleting = recipe("recipes.md", "Tearing down an environment", ns).partition("kubectl delete")
+        lead.plane.shell(allowing)
+        assert lead.api.delete(ruled).refused
+        assert "does not let a tool delete a protected object" in (ROOT / "docs/recipes.md").read_text()
+        lead.plane.shell(f"kubectl delete --wait=false {deleting}")
+        eventually(lambda: api.gone(ruled))
 
     def test_it_holds_in_an_outage_and_blocks_no_way_out(self, api, plane, guard, foreign, people, ns):
         tenant, lead, auditor = people

@@ -65,6 +65,12 @@ def test_the_recommended_rules_hold_with_the_guard_up_and_down(spare, spare_ns):
             assert api.delete(each).ok
 
 
+def test_the_recommended_rules_bind_no_people():
+    bindings = ROLLED_OUT["tools"].values()
+    assert [each["groups"] for each in bindings if "groups" in each] == []
+    assert {user.split(":")[1] for each in bindings for user in each["users"]} == {"serviceaccount"}
+
+
 def test_the_most_rules_that_are_allowed_can_be_installed_and_match_as_the_policy_does(spare, spare_ns):
     api, group = spare.api, f"{spare_ns}.example.com"
     definition = establish(api, group)
