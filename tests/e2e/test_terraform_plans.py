@@ -127,7 +127,7 @@ def test_a_namespace_may_go_with_what_the_same_plan_deletes(api, guard, tofu, ns
     assert (check(guard, tofu, "-destroy"), api.exists(namespace(home))) == ((1, {home: "denied contents"}), True)
 
 
-def answers(guard, *changes):
+def answers(guard, *changes, options=()):
     """For plans that are written here, since their providers cannot be had."""
     listed = [
         {
@@ -138,9 +138,8 @@ def answers(guard, *changes):
         }
         for kind, values in changes
     ]
-    result = guard.cli(
-        "check", "--plan", "-", "-o", "json", stdin=json.dumps({"resource_changes": listed}), check=False
-    )
+    plan = json.dumps({"resource_changes": listed})
+    result = guard.cli("check", "--plan", "-", "-o", "json", *options, stdin=plan, check=False)
     report = json.loads(result.stdout)
     assert report["formatVersion"] == 1
     return {each["source"]: f"{each['answer']['outcome']} {each['answer']['reason']}" for each in report["results"]}
@@ -164,20 +163,25 @@ def test_every_type_of_the_providers_is_understood_or_named_as_not_checked(guard
 
 
 def test_other_providers_deletes_are_judged_or_named(api, guard, foreign, ns):
-    api.create(having(config_map("default", ns), labels={PROTECTED: "manual"})).must()
     guard.cli("protect", "cm/settings", "-n", ns)
-    unplaced = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": ns}}
     assert answers(
         guard,
         ("kustomization_resource", {"manifest": json.dumps(foreign)}),
-        ("kubectl_manifest", {"yaml_body": json.dumps(unplaced)}),
         ("flux_bootstrap_git", {"path": "clusters/a"}),
         ("aws_s3_bucket", {}),
     ) == {
         "kustomization_resource": "denied manual",
-        "kubectl_manifest": "denied manual",
         "flux_bootstrap_git": "unchecked unknown",
     }
+
+
+def test_a_kubectl_manifest_with_no_namespace_is_in_default_whatever_the_context_says(api, plane, guard, ns):
+    api.create(having(config_map("default", ns), labels={PROTECTED: "manual"})).must()
+    kubeconfig = f"--kubeconfig={plane.write_kubeconfig(ns, plane.token)}"
+    plane.kubectl("config", "set-context", "--current", f"--namespace={ns}", kubeconfig)
+    unplaced = json.dumps({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": ns}})
+    found = answers(guard, ("kubectl_manifest", {"yaml_body": unplaced}), options=[kubeconfig])
+    assert found == {"kubectl_manifest": "denied manual"}
 
 
 def test_the_destroy_of_an_import_is_a_risk_and_a_removed_block_avoids_it(api, guard, tofu, foreign):
