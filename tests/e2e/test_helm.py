@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.charts import hook, write_chart
-from harness.docs import recipe
+from harness.docs import follow, recipe
 from harness.guard import Guard
 from harness.objects import ADOPT_FROM, OWNER, config_map, crd, deployment, establish, having, marks, namespace
 
@@ -189,9 +189,9 @@ def test_one_release_cannot_take_anothers_object(api, plane, ns, tmp_path, serve
 
 def test_the_recipes_for_consent_and_a_blocked_uninstall(api, plane, foreign, ns, tmp_path):
     write_chart(tmp_path / "chart", [config_map(ns, a="2")])
-    plane.shell(recipe("tools/helm.md", "Consent", ns), cwd=tmp_path)
+    follow(plane, "tools/helm.md", "Consent", ns, cwd=tmp_path)
     assert marks(api.get(foreign))["owner"] == f"helm:{ns}/web"
-    plane.shell(recipe("tools/helm.md", "Check first", ns), cwd=tmp_path)
+    follow(plane, "tools/helm.md", "Check first", ns, cwd=tmp_path)
     assert plane.helm("uninstall", "web", "-n", ns, "--dry-run").returncode == 0
     write_chart(tmp_path / "chart", [having(foreign, {"helm.sh/resource-policy": "keep"})])
     plane.shell(recipe("tools/helm.md", "A blocked delete", ns), cwd=tmp_path)

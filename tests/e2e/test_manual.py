@@ -40,7 +40,7 @@ def test_kubectls_recipes(spare, spare_ns, tmp_path, monkeypatch):
     with Guard(spare):
         Pulumi(spare.api, "aaaa").upsert(obj).must()
         for heading in ("Patch", "Consent"):
-            spare.shell(recipe("tools/kubectl.md", heading, spare_ns), cwd=tmp_path)
+            follow(spare, "tools/kubectl.md", heading, spare_ns, cwd=tmp_path)
         assert spare.api.delete(obj).refused
         spare.shell(recipe("tools/kubectl.md", "A blocked delete", spare_ns))
         assert spare.api.gone(obj)

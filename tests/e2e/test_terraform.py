@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.docs import recipe
+from harness.docs import follow, recipe
 from harness.objects import MODE, config_map, having, marks, namespace
 from harness.process import eventually
 from harness.tofu import Workspace
@@ -76,9 +76,8 @@ def test_an_import_is_refused_then_applies_with_consent_and_cannot_be_destroyed(
     tofu.write(manifests(computed, settings=foreign))
     tofu.import_manifest("settings", foreign)
     assert "would take it over" in tofu.apply(check=False).stderr
-    tofu.shell(recipe("tools/terraform.md", "A refused import", ns))
-
-    tofu.shell(recipe("tools/terraform.md", "Consent", ns))
+    for heading in ("A refused import", "Consent"):
+        follow(tofu, "tools/terraform.md", heading, ns)
     assert tofu.plan_is_empty()
     assert marks(api.get(foreign))["protected"] == "adopted"
     assert "terraform state rm" in " ".join(tofu.run("destroy", "-auto-approve", check=False).stderr.split())
