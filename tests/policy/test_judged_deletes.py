@@ -61,6 +61,7 @@ def by_hand(keys):
     ("user", "story", "expected"),
     {
         "its own": (ARGO_USER, [by("argocd-controller", application("apps"))], PASSES),
+        "the Flux Operator, on Helm's": ("system:serviceaccount:flux-system:flux-operator", [HELM], FOREIGN),
         "its own, made by a replace": (ARGO_USER, [edit("argocd-application-controller", application("a"))], PASSES),
         "another instance's": (FLUX_USER, [OTHER_FLUX], PASSES),
         "what its installer made": (FLUX_USER, [by("flux", kustomization("a"))], PASSES),
