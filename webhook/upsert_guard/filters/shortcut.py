@@ -40,7 +40,8 @@ def _is_no_tool(tools: Catalog) -> str:
     prefixes = [pattern.prefix for tool in tools for pattern in tool.managers]
     length = min([_LONGEST_START, *map(len, prefixes)])
     starts = dict.fromkeys(prefix[:length].encode().lower().decode() for prefix in prefixes)
-    return negate(f"({MANAGER} + {quote(' ' * length)}).substring(0, {length}).lowerAscii() in {cel.listing(starts)}")
+    may_be_one = f"({MANAGER} + {quote(' ' * length)}).substring(0, {length}).lowerAscii() in {cel.listing(starts)}"
+    return any_of(f"{MANAGER} == ''" if length else "", negate(may_be_one))
 
 
 def _is_steady_owner(tools: Catalog) -> str:
@@ -58,6 +59,7 @@ def _is_steady_owner(tools: Catalog) -> str:
     replacements = (f".replace({quote(chr(10) + start)}, {quote(tool + ':')})" for start, tool in _id_prefixes(tools))
     own_id, owner = f"('\\n' + {MANAGER})" + "".join(replacements), quote(marks.OWNER.name)
     among_others = all_of(
+        f"{MANAGER} != ''",  # Controllers' patches name none, and are spared the search.
         f"size({_BEFORE}) <= {cel.MOST_ENTRIES}",
         cel.some_entry(_BEFORE, holds_fields),
         negate(any_of(cel.present(OLD, marks.INTENT), cel.some_entry(_BEFORE, is_note))),
