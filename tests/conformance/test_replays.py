@@ -1,7 +1,6 @@
 """Each replay sends what the real program sends, as far as admission can tell."""
 
 import difflib
-import itertools
 import json
 import re
 
@@ -9,12 +8,28 @@ import pytest
 
 from conformance.pulumi_stack import imported, resource
 from conformance.tools import Application, Kustomization
+from harness.control_plane import ControlPlane
+from harness.guard import Guard
 from harness.objects import INTENT, config_map, having, namespace, role_and_binding
 from harness.process import eventually
 from harness.replay import Argo, Flux, Pulumi
 from harness.spy import spy
+from harness.strict import STRICT
 
 EVERYTHING = {"name": "all.example.com", "rules": [{"operations": ["CREATE", "UPDATE", "DELETE"]}]}
+
+
+@pytest.fixture(scope="module")
+def plane():
+    with ControlPlane(cached=False) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def guard(plane):
+    with Guard(plane, STRICT) as started:
+        yield started
+        assert started.metric("errors_total", task="internal") == 0
 
 
 def outline(body):
@@ -43,8 +58,7 @@ def compare(api, plane, ns):
         eventually(lambda: api.create(config_map(name), dry=True).ok and len(seen) > 1)
         seen.clear()
         story(name)
-        # The API server repeats a request that met an outdated copy of the object.
-        found = [line for line, _ in itertools.groupby(outline(body) for _, body in seen)]
+        found = [outline(body) for _, body in seen]
         seen.clear()
         return found
 

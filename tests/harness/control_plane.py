@@ -25,12 +25,15 @@ AUDIT_POLICY = {
 
 
 class ControlPlane:
-    def __init__(self, version=programs.K8S, controllers=True, durable=False, address=None, by_endpoints=True):
+    def __init__(
+        self, version=programs.K8S, controllers=True, durable=False, address=None, by_endpoints=True, cached=True
+    ):
         """An `address` is a host and port in a network namespace of the tests' own.
 
         `by_endpoints` keeps the API server from calling a Service's cluster IP, but rules out ExternalName Services.
+        A `cached` API server may first try a write on an outdated copy of the object, which webhooks then see too.
         """
-        self.by_endpoints = by_endpoints
+        self.by_endpoints, self.cached = by_endpoints, cached
         self.host, self.port = address or ("127.0.0.1", free_port())
         self.version, self.controllers, self.durable = version, controllers, durable
         self.processes = []
@@ -79,6 +82,7 @@ class ControlPlane:
                 f"--advertise-address={self.host}",
                 "--endpoint-reconciler-type=none",
                 f"--enable-aggregator-routing={self.by_endpoints}",
+                f"--watch-cache={self.cached}",
                 f"--tls-cert-file={self.ca}",
                 f"--tls-private-key-file={key}",
                 f"--token-auth-file={self.dir}/tokens.csv",
