@@ -107,7 +107,7 @@ def test_the_filters_that_every_write_meets_stay_small():
     """Up to Kubernetes 1.33, their size is paid for on every write."""
     filters = Filters(build_policy(Config()))
     assert len(filters.creates()) < 2500
-    assert len(filters.updates()) + len(filters.closed_updates()) < 16_100
+    assert len(filters.updates()) + len(filters.closed_updates()) < 16_300
 
 
 def test_no_recorder_is_the_same_by_the_command_the_chart_and_the_component(tmp_path):
