@@ -5,7 +5,7 @@ import pytest
 
 from harness import ROOT
 from harness.control_plane import ControlPlane
-from harness.guard import Guard
+from harness.guard import Guard, SharedGuard
 from harness.objects import config_map, namespace
 from harness.replay import Pulumi
 
@@ -44,6 +44,12 @@ def spare():
     """A second control plane, for tests that install a guard of their own."""
     with ControlPlane() as started:
         yield started
+
+
+@pytest.fixture(scope="module")
+def spare_guard(spare):
+    with SharedGuard(spare) as shared:
+        yield shared
 
 
 @pytest.fixture

@@ -6,17 +6,15 @@ import pytest
 
 from harness.charts import hook, write_chart
 from harness.docs import follow, recipe
-from harness.guard import Guard
 from harness.objects import ADOPT_FROM, OWNER, config_map, crd, deployment, establish, having, marks, namespace
 
 forced_or_not = pytest.mark.parametrize("force", [[], ["--force-conflicts"]], ids=["unforced", "forced"])
 
 
 @pytest.fixture
-def unlisting(spare):
+def unlisting(spare_guard):
     """Without the `list` role the guard cannot look up what a record lists."""
-    with Guard(spare, {"roles": {"list": False}}) as guard:
-        yield guard
+    return spare_guard.running({"roles": {"list": False}})
 
 
 def foreign_objects(api, ns):
@@ -146,27 +144,28 @@ def test_refused_objects_survive_a_failed_upgrades_rollback(spare, unlisting, sp
 
 
 @forced_or_not
-def test_refused_objects_survive_another_users_uninstall_while_the_guard_is_down(spare, spare_ns, tmp_path, force):
-    with Guard(spare, {"roles": {"list": False}}) as guard:
-        objects = foreign_objects(spare.api, spare_ns)
-        install = ["install", "web", write_chart(tmp_path, objects), "-n", spare_ns, "--take-ownership", *force]
-        assert "would take it over" in spare.helm(*install, check=False).stderr
-        uninstall = ["uninstall", "web", "-n", spare_ns, "--kube-as-user=bob", "--kube-as-group=system:masters"]
-        assert spare.helm(*uninstall, check=False).returncode
-        assert guard.log(user="bob", outcome="denied")
-        guard.process.kill()
-        assert spare.helm(*uninstall, check=False).returncode
-        assert all(spare.api.exists(obj) for obj in objects)
+def test_refused_objects_survive_another_users_uninstall_while_the_guard_is_down(
+    spare, unlisting, spare_ns, tmp_path, force
+):
+    objects = foreign_objects(spare.api, spare_ns)
+    install = ["install", "web", write_chart(tmp_path, objects), "-n", spare_ns, "--take-ownership", *force]
+    assert "would take it over" in spare.helm(*install, check=False).stderr
+    uninstall = ["uninstall", "web", "-n", spare_ns, "--kube-as-user=bob", "--kube-as-group=system:masters"]
+    assert spare.helm(*uninstall, check=False).returncode
+    assert unlisting.log(namespace=spare_ns, user="bob", outcome="denied")
+    unlisting.process.kill()
+    assert spare.helm(*uninstall, check=False).returncode
+    assert all(spare.api.exists(obj) for obj in objects)
 
 
-def test_without_the_patch_role_a_takeover_is_admitted_as_adopted(spare, spare_ns, tmp_path):
-    with Guard(spare, {"roles": {"list": False, "patch": False}}) as guard:
-        objects = foreign_objects(spare.api, spare_ns)
-        install = spare.helm("install", "web", write_chart(tmp_path, objects), "-n", spare_ns, "--take-ownership")
-        assert "could not protect it first" in install.stderr
-        assert spare.helm("uninstall", "web", "-n", spare_ns, check=False).returncode
-        assert {marks(spare.api.get(obj))["protected"] for obj in objects} == {"adopted"}
-        assert "a Helm takeover cannot be refused safely" in guard.cli("doctor", check=False).stdout
+def test_without_the_patch_role_a_takeover_is_admitted_as_adopted(spare, spare_guard, spare_ns, tmp_path):
+    guard = spare_guard.running({"roles": {"list": False, "patch": False}})
+    objects = foreign_objects(spare.api, spare_ns)
+    install = spare.helm("install", "web", write_chart(tmp_path, objects), "-n", spare_ns, "--take-ownership")
+    assert "could not protect it first" in install.stderr
+    assert spare.helm("uninstall", "web", "-n", spare_ns, check=False).returncode
+    assert {marks(spare.api.get(obj))["protected"] for obj in objects} == {"adopted"}
+    assert "a Helm takeover cannot be refused safely" in guard.cli("doctor", check=False).stdout
 
 
 def test_a_role_that_the_guard_may_not_label_is_admitted_as_adopted(spare, unlisting, spare_ns, tmp_path):

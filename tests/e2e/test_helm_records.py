@@ -7,7 +7,6 @@ import pytest
 from harness import records
 from harness.charts import hook, marked_for, write_chart
 from harness.docs import recipe
-from harness.guard import Guard
 from harness.helms import consent_command, helm_program
 from harness.objects import (
     ADOPT_FROM,
@@ -90,11 +89,11 @@ def test_a_takeover_is_refused_without_a_trace_and_passes_after_consent(plane, g
 
 
 @pytest.mark.parametrize("program", [*CLIS, "provider-3.1.2"])
-def test_the_same_holds_with_no_patch_role_and_config_map_storage(spare, spare_ns, tmp_path, program):
-    with Guard(spare, {"roles": {"patch": False}}) as guard:
-        helm = helm_program(program, spare, spare_ns, tmp_path, "configmap")
-        takeovers_are_refused_until_consent(spare, helm, spare_ns, tmp_path)
-        assert guard.metric("errors_total") == 0
+def test_the_same_holds_with_no_patch_role_and_config_map_storage(spare, spare_guard, spare_ns, tmp_path, program):
+    guard = spare_guard.running({"roles": {"patch": False}})
+    helm = helm_program(program, spare, spare_ns, tmp_path, "configmap")
+    takeovers_are_refused_until_consent(spare, helm, spare_ns, tmp_path)
+    assert guard.metric("errors_total") == 0
 
 
 @either_cli
@@ -265,13 +264,12 @@ def test_a_chart_may_list_the_namespace_that_helm_has_just_created(api, plane, n
     assert f"Namespace {ns} already exists" in by_hand.stderr
 
 
-def test_helm_goes_on_while_the_guard_is_down(spare, spare_ns, tmp_path):
-    with Guard(spare) as guard:
-        guard.process.kill()
-        helm = helm_program("helm-4", spare, spare_ns, tmp_path)
-        for value in "12":
-            helm.deploy(write_chart(tmp_path, [config_map(spare_ns, a=value)]))
-        assert spare.api.get(config_map(spare_ns))["data"] == {"a": "2"}
+def test_helm_goes_on_while_the_guard_is_down(spare, spare_guard, spare_ns, tmp_path):
+    spare_guard.running().process.kill()
+    helm = helm_program("helm-4", spare, spare_ns, tmp_path)
+    for value in "12":
+        helm.deploy(write_chart(tmp_path, [config_map(spare_ns, a=value)]))
+    assert spare.api.get(config_map(spare_ns))["data"] == {"a": "2"}
 
 
 @pytest.mark.parametrize("fault", records.UNREADABLE)

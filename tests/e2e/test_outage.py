@@ -28,10 +28,9 @@ from harness.replay import Argo, Crossplane, Flux, Plain, Pulumi, velero_restore
 
 
 @pytest.fixture
-def outage(spare):
+def outage(spare_guard):
     """Call it to kill the only replica."""
-    with Guard(spare, {"exempt": {"groups": ["oncall"]}}) as guard:
-        yield guard.process.kill
+    return spare_guard.running({"exempt": {"groups": ["oncall"]}}).process.kill
 
 
 @pytest.fixture
@@ -158,7 +157,8 @@ def test_a_terminating_namespace_finishes(api, ns, outage):
     eventually(lambda: api.gone(namespace(ns)), timeout=60)
 
 
-def test_an_adoption_that_the_recorder_missed_is_refused(api, spare, ns):
+def test_an_adoption_that_the_recorder_missed_is_refused(api, spare, spare_guard, ns):
+    spare_guard.uninstall()
     foreign, consented = config_map(ns, a="1"), having(config_map(ns, "consented", a="1"), {OWNER: "pulumi"})
     with Guard(spare):
         for obj in (foreign, consented):
@@ -170,7 +170,8 @@ def test_an_adoption_that_the_recorder_missed_is_refused(api, spare, ns):
 
 
 @pytest.mark.parametrize("fault", ["slow", "gone"])
-def test_with_its_api_access_broken_the_guard_answers_in_time_and_stays_ready(api, spare, ns, fault):
+def test_with_its_api_access_broken_the_guard_answers_in_time_and_stays_ready(api, spare, spare_guard, ns, fault):
+    spare_guard.uninstall()
     foreign, held, name_only = config_map(ns, a="1"), protected(api, ns), config_map(ns, "bare")
     with (
         Relay(spare.port) as link,

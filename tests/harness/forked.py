@@ -3,21 +3,26 @@
 Tests that go through a shell, and every server, still start the installed program.
 """
 
+import gc
 import multiprocessing
 import os
+import pkgutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from upsert_guard import cli
+
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload([f"upsert_guard.cli.{name}" for name in ("main", "check", "scan", "manifests")])
+_CONTEXT.set_forkserver_preload([each.name for each in pkgutil.iter_modules(cli.__path__, "upsert_guard.cli.")])
 _STREAMS = {"stdin": "r", "stdout": "w", "stderr": "w"}
 
 
 def _main(args, env, cwd, folder):
     from upsert_guard.cli.main import main
 
+    gc.freeze()  # A collection would touch every page that the fork shares, and so copy it.
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)

@@ -5,6 +5,7 @@ import json
 import ssl
 import sys
 import time
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,11 @@ from harness.process import eventually, free_port, run, succeeded
 EXECUTABLE = Path(sys.executable).parent / "upsert-guard"
 WEBHOOKS = "validatingwebhookconfiguration,mutatingwebhookconfiguration"
 CLUSTER_WIDE = "clusterrole,clusterrolebinding,flowschema,prioritylevelconfiguration"
+_GROUPS = {
+    **dict.fromkeys(WEBHOOKS.split(","), "admissionregistration.k8s.io"),
+    **dict.fromkeys(("clusterrole", "clusterrolebinding"), "rbac.authorization.k8s.io"),
+    **dict.fromkeys(("flowschema", "prioritylevelconfiguration"), "flowcontrol.apiserver.k8s.io"),
+}
 _PROBE = {
     "apiVersion": "v1",
     "kind": "Namespace",
@@ -65,11 +71,15 @@ class Guard:
         return self
 
     def __exit__(self, *_):
-        self.plane.kubectl("delete", WEBHOOKS, "upsert-guard", "--ignore-not-found")
+        self._delete(WEBHOOKS, fieldSelector="metadata.name=upsert-guard")
         if self.process:
             eventually(lambda: not answers_probe(self.plane), "the webhooks to go")
             self.process.kill()
-        self.plane.kubectl("delete", CLUSTER_WIDE, "-l", "app.kubernetes.io/name=upsert-guard")
+        self._delete(CLUSTER_WIDE, labelSelector="app.kubernetes.io/name=upsert-guard")
+
+    def _delete(self, kinds, **selector):
+        for kind in kinds.split(","):
+            self.plane.api.send("DELETE", f"/apis/{_GROUPS[kind]}/v1/{kind}s", **selector).must()
 
     def cli(self, *args, **options):
         return cli(self.plane, *args, executable=self.executable, **options)
@@ -134,3 +144,25 @@ class Guard:
 
     def worker(self):
         return self.process.descendants()[0]
+
+
+class SharedGuard(ExitStack):
+    """Keeps one guard installed from test to test, since the API server is slow to compile its filters."""
+
+    def __init__(self, plane):
+        super().__init__()
+        self.plane, self._guard, self._config = plane, None, None
+
+    def running(self, config=None):
+        """Installs it anew if the configuration differs, and starts it again if an earlier test has killed it."""
+        if not self._guard or config != self._config:
+            self.uninstall()
+            self._guard, self._config = self.enter_context(Guard(self.plane, config)), config
+        elif self._guard.process.child.poll() is not None:
+            self._guard.start()
+            self._guard.wait_until_called()
+        return self._guard
+
+    def uninstall(self):
+        self._guard = None
+        self.close()

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from harness.api import path
 from harness.control_plane import ControlPlane
-from harness.guard import Guard
+from harness.guard import SharedGuard
 from harness.objects import namespace
 
 _numbers = itertools.count()
@@ -64,12 +64,12 @@ def assert_never_worse(guarded, bare, apart_from=()):
 
 
 class Twins(ExitStack):
-    """The two clusters. The guard stays from one story to the next, unless its configuration differs."""
+    """The two clusters."""
 
     def __enter__(self):
         super().__enter__()
         self.planes = self.in_both(lambda _: self.enter_context(ControlPlane()), range(2))
-        self._installed, self._guard, self._config = self.enter_context(ExitStack()), None, None
+        self._guard = self.enter_context(SharedGuard(self.planes[0]))
         return self
 
     def in_both(self, work, pair=None):
@@ -77,11 +77,8 @@ class Twins(ExitStack):
             return list(pool.map(work, pair or self.planes))
 
     def worlds(self, config=None):
-        if not self._guard or config != self._config:
-            self._installed.close()
-            self._guard, self._config = self._installed.enter_context(Guard(self.planes[0], config)), config
         ns = f"story-{next(_numbers)}"
-        return World(self.planes[0], self._guard, ns), World(self.planes[1], None, ns)
+        return World(self.planes[0], self._guard.running(config), ns), World(self.planes[1], None, ns)
 
     def run(self, story, config=None, apart_from=(), at_once=True):
         """`apart_from` names the good things that were the takeover itself. Returns the guarded world."""
