@@ -20,7 +20,7 @@ from harness.guard import Guard
 from harness.objects import MODE, config_map, deployment, namespace
 from harness.replay import Flux, Pulumi
 
-WRITES, WARM_UP, TARGET = 500, 50, 1.08
+WRITES, WARM_UP, TARGET = 2000, 50, 1.08
 PROFILE = {"profile": "production", "overrides": {"requireRole": True}}
 FLOORS = ("opted-out", "two-filters")
 APPLY, MERGE = "application/apply-patch+yaml", "application/merge-patch+json"
@@ -66,9 +66,9 @@ def _writer(plane):
         "127.0.0.1", plane.port, context=ssl.create_default_context(cafile=plane.ca)
     )
 
-    def seconds_to_write(obj, manager, content):
+    def seconds_to_write(obj, manager, content, subresource=""):
         headers = plane.api.headers | {"Content-Type": content}
-        where, body = f"{path(obj)}?fieldManager={manager}", json.dumps(obj).encode()
+        where, body = f"{path(obj)}{subresource}?fieldManager={manager}", json.dumps(obj).encode()
         started = time.perf_counter()
         connection.request("PATCH", where, body, headers)
         response = connection.getresponse()
@@ -92,7 +92,10 @@ def measure():
         cases = list(_cases())
         # The objects are made first, so that they have the same marks with either pair of filters.
         for (_, creator, _, _, build), (name, write) in itertools.product(cases, dict(turns).items()):
-            write(build(name, next(serial)), creator, APPLY)
+            obj = build(name, next(serial))
+            write(obj, creator, APPLY)
+            if obj["kind"] == "Deployment":  # In a cluster, its controller is a field manager too.
+                write(obj | {"status": {"observedGeneration": 1}}, "kube-controller-manager", MERGE, "/status")
         for name in FLOORS:
             guarded.api.label(namespace(name), {MODE: "off"}).must()
         _add_empty_filters(guarded.api)
