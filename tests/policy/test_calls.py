@@ -515,3 +515,36 @@ def test_a_steady_write_ends_at_the_quick_first_test(index):
     ]
     for test in (shortcut.nothing_to_judge, shortcut.nothing_to_hold_back):
         assert [selection.holds(test(tools), each) for each in steady] == [True, True]
+
+
+@pytest.mark.parametrize("more", [[], [{"manager": "a-controller", "subresource": "status"}]])
+def test_so_does_one_by_the_only_manager(more):
+    entries = [{"manager": "Terraform", "operation": "Apply"}, *more]
+    request = takeover_of(managedFields=entries)[0]
+    request["object"] = request["oldObject"]
+    # The entry has no fields, so the search among several managers would not pass it.
+    assert selection.holds(shortcut.nothing_to_judge(policy().tools), request)
+    assert selection.holds(shortcut.only_manager_goes_on(), request)
+
+
+@pytest.mark.parametrize("manager", ["helm", "kustomize-controller", "argocd-controller", "kapp", "an-operator"])
+def test_any_write_that_cannot_fail_closed_ends_at_the_closed_filters_first_test(manager):
+    request = takeover_of()[0] | {"options": {"fieldManager": manager}}
+    assert selection.holds(shortcut.nothing_to_hold_back(policy("profile: production").tools), request)
+
+
+@pytest.mark.parametrize("count", range(1, 6))
+def test_a_fold_is_seen_wherever_its_entry_stands(count):
+    def with_managers(*names):
+        entries = [{"manager": each, "operation": "Update", "fieldsV1": {"f:data": {}}} for each in names]
+        return X | {"metadata": X["metadata"] | {"managedFields": entries}}
+
+    for place in range(count):
+        old, new = (
+            with_managers(*(name if index == place else f"operator-{index}" for index in range(count)))
+            for name in ("kubectl-create", "pulumi-kubernetes-a")
+        )
+        fold = takeover_of()[0] | {"options": {}, "oldObject": old, "object": new}
+        assert [each["failurePolicy"] for each in selection.reached(webhooks(), fold, {})] == ["Ignore", "Fail"]
+        for test in (shortcut.nothing_to_judge, shortcut.nothing_to_hold_back):
+            assert selection.holds(test(policy().tools), fold | {"object": old})

@@ -115,6 +115,13 @@ LONG_RECORD = adopted("pulumi:a", "none" + " " * LONGEST_TEXT)
             HELD,
         ),
         "a former owner gives up its fields": ([PULUMI, TERRAFORM, recorded("terraform")], [gone(PULUMI[0])], {}, SENT),
+        "the only manager goes on, with another named as the owner": (
+            [by("Terraform", {OWNER: "pulumi"})],
+            [by("Terraform", {OWNER: "pulumi"})],
+            {},
+            SENT,
+        ),
+        "the only manager goes on after an adoption": ([PULUMI, recorded("terraform")], [PULUMI], {}, HELD),
         "a former owner goes on": ([PULUMI, TERRAFORM, recorded("terraform")], [PULUMI], {}, HELD),
         "Pulumi with server-side apply off": (
             [edit("pulumi-kubernetes"), by("", {OWNER: "pulumi:a"})],

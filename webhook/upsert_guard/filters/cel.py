@@ -159,6 +159,11 @@ def matching_lines(text: str, patterns: Iterable[Pattern]) -> str:
     return f"{text}.findAll('(?m)^' + {quote(_alternatives(patterns) + '$')})"
 
 
+def starts_with_any(text: str, starts: Iterable[Pattern]) -> str:
+    """For a short text. One regular expression is quicker than any test that cuts the text."""
+    return f"{text}.matches({quote('^' + _alternatives(starts))})"
+
+
 def too_long_to_match(text: str, patterns: Iterable[Pattern]) -> str:
     """Matching costs a fortieth of the text's length times the regular expression's. A pattern may be used twice."""
     return f"size({text}) > {20 * _COST // len(_alternatives(patterns))}"

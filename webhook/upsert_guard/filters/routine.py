@@ -61,7 +61,8 @@ def _is_named_by_a_marker(tools: Catalog) -> str:
     return f"{keys}.split(' ').exists(k, x.trim().endsWith({name}))"
 
 
-def already_present(tools: Catalog, consent: tuple[ConsentRule, ...]) -> str:
+def already_present(tools: Catalog, consent: tuple[ConsentRule, ...], with_markers: bool = True) -> str:
+    """`with_markers` is False where the claimant is never a tool that is known by its marker."""
     contributors = cel.value(OLD, marks.CONTRIBUTORS)
     # A rule that is for contributors counts like a place in the annotation, once the guard has noted the manager.
     for to in dict.fromkeys(rule.to for rule in consent if rule.as_contributor):
@@ -69,7 +70,7 @@ def already_present(tools: Catalog, consent: tuple[ConsentRule, ...]) -> str:
         contributors += f" + ({all_of('n', fits)} ? {cel.quote(',' + to)} : '')"
     # An owner goes on after consent to another instance of its tool, but a contributor needs its own permit.
     of_its_tool = f"c.endsWith(':') && x.trim().startsWith(c) && (!n || {_is_named_by_a_marker(tools)})"
-    covers = f"(x.trim() == c || x.trim() == c.split(':')[0] || {of_its_tool})"
+    covers = any_of("x.trim() == c || x.trim() == c.split(':')[0]", of_its_tool if with_markers else "")
     listed = all_of(
         negate(cel.too_long("o", cel.value(OLD, marks.CONTRIBUTORS))),
         f"((n ? '' : o) + ',' + {contributors}).split(',').exists(x, {covers})",

@@ -4,71 +4,90 @@ It may be false for a routine write, which then meets the full filter. Every ste
 variable costs more than repeating its value, so it binds none.
 """
 
-from upsert_guard.filters import cel
+from collections.abc import Iterable
+
+from upsert_guard.filters import cel, deletes
 from upsert_guard.filters.cel import MANAGER, NEW, OLD, all_of, any_of, negate, quote
 from upsert_guard.policy import marks
 from upsert_guard.policy.patterns import Pattern
 from upsert_guard.policy.tools.catalog import Catalog
+from upsert_guard.policy.tools.tool import Tool
 
-_BEFORE, _AFTER, _ANNOTATIONS = f"{OLD}.managedFields", f"{NEW}.managedFields", f"{OLD}.annotations"
+_BEFORE, _AFTER = f"{OLD}.managedFields", f"{NEW}.managedFields"
 _SAME_METADATA = f"{OLD}.?annotations == {NEW}.?annotations && {OLD}.?labels == {NEW}.?labels"
-_SAME_MANAGERS = all_of(
-    f"has({_BEFORE}) && has({_AFTER})",
-    any_of(
-        f"size({_BEFORE}) == 1 && size({_AFTER}) == 1 && {_BEFORE}[0].?manager == {_AFTER}[0].?manager",
-        f"size({_BEFORE}) + size({_AFTER}) <= {2 * cel.MOST_ENTRIES} && "
-        f"{_BEFORE}.map(e, e.?manager) == {_AFTER}.map(e, e.?manager)",
-    ),
-)
+_IS_NAMED = "has(request.?options.fieldManager)"
 _LONGEST_START = 4
 
 
 def nothing_to_judge(tools: Catalog) -> str:
-    return all_of(_SAME_METADATA, _SAME_MANAGERS, any_of(_is_steady_owner(tools), _is_no_tool(tools)))
+    # Alone on the object, a manager has no note, and cannot drop its `intent` without changing the annotations.
+    is_steady_owner = all_of(any_of(_is_alone(), _is_steady_among_others()), _no_other_owner(tools))
+    return all_of(_SAME_METADATA, _same_managers(), any_of(f"!{_IS_NAMED}", is_steady_owner, _is_none_of(tools)))
+
+
+def only_manager_goes_on() -> str:
+    """Unless another has adopted the object, it can take nothing from anybody. So no closed webhook holds it back."""
+    is_alone = all_of(_IS_NAMED, f"has({_BEFORE})", _is_alone(), f"!{cel.present(OLD, marks.RECORD)}")
+    return all_of(is_alone, _SAME_METADATA, negate(deletes.parents_change()))
 
 
 def nothing_to_hold_back(tools: Catalog) -> str:
-    """Of other managers' writes, only a fold can be a takeover, and a fold names no manager."""
-    return any_of(
-        all_of(f"has({_BEFORE})", _is_steady_owner(tools), _SAME_METADATA),
-        all_of(_is_no_tool(tools), any_of(f"{MANAGER} != ''", _SAME_MANAGERS)),
+    """With no manager, only a fold can be a takeover."""
+    is_never_held = _is_none_of(tool for tool in tools if not tool.must_fail_open)
+    is_steady_owner = all_of(f"has({_BEFORE})", _is_steady_among_others(), _no_other_owner(tools), _SAME_METADATA)
+    return cel.choose([(f"{MANAGER} == ''", _same_managers())], any_of(is_never_held, is_steady_owner))
+
+
+def _same_managers() -> str:
+    """Most objects have one entry or two, and comparing those by their places is much quicker than a loop."""
+    first, second = (f"{_BEFORE}[{place}].?manager == {_AFTER}[{place}].?manager" for place in (0, 1))
+    by_place = [
+        (f"size({_BEFORE}) == 1", f"size({_AFTER}) == 1 && {first}"),
+        (f"size({_BEFORE}) == 2", f"size({_AFTER}) == 2 && {first} && {second}"),
+    ]
+    by_loop = (
+        f"size({_BEFORE}) + size({_AFTER}) <= {2 * cel.MOST_ENTRIES} && "
+        f"{_BEFORE}.map(e, e.?manager) == {_AFTER}.map(e, e.?manager)"
     )
+    return all_of(f"has({_BEFORE}) && has({_AFTER})", cel.choose(by_place, by_loop))
 
 
-def _is_no_tool(tools: Catalog) -> str:
+def _is_alone() -> str:
+    """No rule counts whoever writes the status. That entry stands after an apply's."""
+    only_status_follows = f"size({_BEFORE}) == 2 && {_BEFORE}[1].?subresource.orValue('') == 'status'"
+    return all_of(any_of(f"size({_BEFORE}) == 1", only_status_follows), _is_own(f"{_BEFORE}[0]"))
+
+
+def _is_none_of(tools: Iterable[Tool]) -> str:
     """By the first letters of the manager's name alone."""
-    prefixes = [pattern.prefix for tool in tools for pattern in tool.managers]
-    length = min([_LONGEST_START, *map(len, prefixes)])
-    starts = dict.fromkeys(prefix[:length].encode().lower().decode() for prefix in prefixes)
-    may_be_one = f"({MANAGER} + {quote(' ' * length)}).substring(0, {length}).lowerAscii() in {cel.listing(starts)}"
-    return any_of(f"{MANAGER} == ''" if length else "", negate(may_be_one))
+    managers = (each for tool in tools for each in tool.managers)
+    starts = (Pattern(each.prefix[:_LONGEST_START], ignore_case=each.ignore_case) for each in managers)
+    return negate(cel.starts_with_any(MANAGER, starts))
 
 
-def _is_steady_owner(tools: Catalog) -> str:
-    """The manager holds fields of the object, is no contributor, and no annotation names another owner.
+def _is_own(entry: str) -> str:
+    return f"{entry}.?manager == request.?options.?fieldManager && !has({entry}.subresource)"
+
+
+def _is_steady_among_others() -> str:
+    """The manager holds fields of the object, and is no contributor.
 
     A name-only apply changes nothing either, but its manager has no entry, so it does not pass for one.
     """
-
-    def is_own(entry: str) -> str:
-        return f"{entry}.?manager == request.?options.?fieldManager && !has({entry}.subresource)"
-
-    holds_fields = all_of(is_own("e"), "has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata' in e.fieldsV1 ? 1 : 0)")
+    holds_fields = all_of(_is_own("e"), "has(e.fieldsV1) && size(e.fieldsV1) > ('f:metadata' in e.fieldsV1 ? 1 : 0)")
     is_note = f"has(e.subresource) && e.subresource.startsWith({quote(marks.CONTRIBUTOR_NOTE)})"
-    # No manager has a line break in its name, so one marks the start, and spoils a name that stays as it is.
-    replacements = (f".replace({quote(chr(10) + start)}, {quote(tool + ':')})" for start, tool in _id_prefixes(tools))
-    own_id, owner = f"('\\n' + {MANAGER})" + "".join(replacements), quote(marks.OWNER.name)
-    among_others = all_of(
-        f"{MANAGER} != ''",  # Controllers' patches name none, and are spared the search.
+    return all_of(
         f"size({_BEFORE}) <= {cel.MOST_ENTRIES}",
         cel.some_entry(_BEFORE, holds_fields),
         negate(any_of(cel.present(OLD, marks.INTENT), cel.some_entry(_BEFORE, is_note))),
     )
-    return all_of(
-        # Alone on the object, it has no note, and cannot drop its `intent` without changing the annotations.
-        cel.choose([(f"size({_BEFORE}) == 1", is_own(f"{_BEFORE}[0]"))], among_others),
-        any_of(f"!has({_ANNOTATIONS})", f"!({owner} in {_ANNOTATIONS})", f"{_ANNOTATIONS}[{owner}] == {own_id}"),
-    )
+
+
+def _no_other_owner(tools: Catalog) -> str:
+    # No manager has a line break in its name, so one marks the start, and spoils a name that stays as it is.
+    replacements = (f".replace({quote(chr(10) + start)}, {quote(tool + ':')})" for start, tool in _id_prefixes(tools))
+    own_id = f"('\\n' + {MANAGER})" + "".join(replacements)
+    return any_of(f"!{cel.present(OLD, marks.OWNER)}", f"{OLD}.annotations[{quote(marks.OWNER.name)}] == {own_id}")
 
 
 def _id_prefixes(tools: Catalog) -> list[tuple[str, str]]:

@@ -10,7 +10,7 @@ every answer, and a closed one behind it, which holds claims back when the recor
 import base64
 from collections.abc import Iterable
 
-from upsert_guard.filters import cel, requests
+from upsert_guard.filters import cel, requests, shortcut
 from upsert_guard.filters.conditions import Filters
 from upsert_guard.names import MUTATING, NAME, PROBE_NAME, ROLE_HOOK, VALIDATING, Manifest, manifest
 from upsert_guard.policy import marks, objects
@@ -99,6 +99,8 @@ def _claim_hooks(
         cel.all_of(each, enforced) for each in (filters.closed_updates(), filters.closed_references())
     )
 
+    may_be_held = cel.negate(shortcut.only_manager_goes_on())
+
     def closed(job: str, condition: str, labelled: bool = False) -> list[Manifest]:
         hook = _hook(f"{name.format(job)}-closed", validate, _UPDATES, condition, closed_selector, labelled)
         return [hook] if condition != "false" else []
@@ -106,9 +108,10 @@ def _claim_hooks(
     def closed_claims(condition: str) -> list[Manifest]:
         """An override that lacks its role shares this filter, since a third would slow every write."""
         if not filters.policy.requires_role:
-            return closed("claims", condition)
+            return closed("claims", cel.all_of(may_be_held, condition))
         either = cel.any_of(cel.all_of(condition, cel.negate(requests.IN_KUBE_SYSTEM)), filters.lacks_role())
-        return [_hook(f"{name.format('writes')}-closed", f"/{ROLE_HOOK}{route}", _UPDATES, either, selector)]
+        path = f"/{ROLE_HOOK}{route}"
+        return [_hook(f"{name.format('writes')}-closed", path, _UPDATES, cel.all_of(may_be_held, either), selector)]
 
     if filters.policy.recorder:
         creates = cel.any_of(cel.all_of(filters.creates(), active), "" if selector else filters.begins_with_a_mode())
@@ -121,7 +124,7 @@ def _claim_hooks(
         }
     # Validating webhooks run side by side, so each request must reach only one of the two.
     held = cel.all_of(cel.any_of(filters.closed_updates(), filters.closed_references()), enforced)
-    left_open = cel.all_of(updates, cel.any_of(requests.IN_KUBE_SYSTEM, cel.negate(held)))
+    left_open = cel.all_of(updates, cel.any_of(requests.IN_KUBE_SYSTEM, cel.negate(cel.all_of(may_be_held, held))))
     return {VALIDATING: [*closed_claims(held), _hook(name.format("updates"), validate, _UPDATES, left_open, selector)]}
 
 

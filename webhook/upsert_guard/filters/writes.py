@@ -40,7 +40,7 @@ def _changed(keys: Iterable[Key]) -> str:
 
 class WriteFilter:
     def __init__(self, tools: Catalog, consent: tuple[ConsentRule, ...]) -> None:
-        self.tools, self.already_present = tools, routine.already_present(tools, consent)
+        self.tools, self.consent = tools, consent
         self.by_name = [pattern for tool in tools if not tool.by_marker for pattern in tool.managers]
         self.folders = [tool for tool in tools if tool.folds and not tool.markers]
         self.unnamed = [tool for tool in tools if tool.by_marker and tool.other_names]
@@ -90,7 +90,7 @@ class WriteFilter:
             any_of("o.contains(':')", negate(cel.some_entry(BEFORE, f"{cel.MANAGER_OF_E}.startsWith(m + '-')"))),
         )
         steady_contributor = all_of(routine.contributes(self.tools), routine.HAS_ENTRY)
-        passes = any_of(self.already_present, steady_contributor, steady_owner)
+        passes = any_of(routine.already_present(self.tools, self.consent), steady_contributor, steady_owner)
         claim = all_of("c != ''", any_of(negate(passes), routine.FEWER_ENTRIES))
         matters = any_of(
             self._bind(any_of(_TOO_MANY_ENTRIES, claim, _when_other_managers_change(lost))),
@@ -100,7 +100,9 @@ class WriteFilter:
 
     def closed_updates(self) -> str:
         """Updates that may be a takeover, except where failing them could make the tool delete something."""
-        has_it = any_of(self.already_present, routine.named_owner(), routine.first_update_of_a_crd(self.tools))
+        marked = [tool for tool in self.tools.marked if not tool.must_fail_open]
+        is_present = routine.already_present(self.tools, self.consent, with_markers=bool(marked))
+        has_it = any_of(is_present, routine.named_owner(), routine.first_update_of_a_crd(self.tools))
         contributes = any_of(routine.contributes(self.tools), routine.gives_up_its_fields())
         # An owner may set the `owner` annotation. For a contributor that is a takeover.
         may_be_contributor = any_of(
@@ -110,7 +112,7 @@ class WriteFilter:
         claim = all_of(
             any_of(
                 cel.choose([(has_it, all_of(sets_owner, may_be_contributor))], any_of(sets_owner, negate(contributes))),
-                *(self._changes_own_marker(tool) for tool in self.tools.marked if not tool.must_fail_open),
+                *map(self._changes_own_marker, marked),
                 all_of(cel.present(OLD, marks.PROTECTED), negate(cel.present(NEW, marks.PROTECTED))),
             ),
             negate(claimant_is(tool for tool in self.tools if tool.must_fail_open)),
