@@ -10,11 +10,9 @@ import yaml
 from harness import ROOT, programs
 from harness.guard import EXECUTABLE
 from harness.process import run
+from harness.stories import webhooks
 from upsert_guard import __version__
-from upsert_guard.config.compile import build_policy
 from upsert_guard.config.load import parse
-from upsert_guard.config.schema import Config
-from upsert_guard.filters.webhooks import plan
 from upsert_guard.install import render, shipped
 
 CHART = ROOT / "manifests/chart"
@@ -105,7 +103,7 @@ def test_each_component_matches_its_chart_option(tmp_path, component, value):
 
 def test_the_filters_that_every_write_meets_stay_small():
     """Up to Kubernetes 1.33, their size is paid for on every write."""
-    hooks = [hook for each in plan(build_policy(Config())).values() for hook in each if "matchConditions" in hook]
+    hooks = [hook for hook in webhooks() if "matchConditions" in hook]
     size = {hook["name"].partition(".")[0]: len(hook["matchConditions"][0]["expression"]) for hook in hooks}
     assert size["creates"] < 2500
     assert size["updates"] + size["claims-closed"] < 16_700
