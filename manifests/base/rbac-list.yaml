@@ -12,6 +12,25 @@ rules:
   - '*'
   verbs:
   - list
+- apiGroups:
+  - kustomize.toolkit.fluxcd.io
+  resources:
+  - kustomizations
+  verbs:
+  - watch
+- apiGroups:
+  - fluxcd.controlplane.io
+  resources:
+  - resourcesets
+  - fluxinstances
+  verbs:
+  - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,5 +1,6 @@
 """Argo CD's real application controller and repo server, with Redis and a Git repository on disk."""
 
+import base64
 import json
 import os
 import shutil
@@ -7,7 +8,7 @@ import socket
 from contextlib import suppress
 
 from harness import programs
-from harness.gitops import ARGO_HOME, ArgoRepository, Run
+from harness.gitops import ARGO_HOME, BROKEN, REGISTERED, ArgoRepository, Run
 from harness.objects import config_map, having
 from harness.process import eventually, free_port, run
 from harness.strict import ACCOUNTS
@@ -41,6 +42,14 @@ def _spawn(plane, role, *flags, **env):
     return plane.spawn(role, [link, f"--metrics-port={free_port()}", *flags], env=env)
 
 
+def _register_cluster(plane):
+    token, ca = plane.service_account_token(*ACCOUNTS["argocd"]), base64.b64encode(plane.ca.read_bytes()).decode()
+    config = json.dumps({"bearerToken": token, "tlsClientConfig": {"caData": ca}})
+    secret = {"kind": "Secret", "stringData": {"name": REGISTERED, "server": plane.url, "config": config}}
+    labels = {"argocd.argoproj.io/secret-type": "cluster"}
+    plane.api.create(having(config_map(ARGO_HOME, REGISTERED), labels=labels) | secret).must()
+
+
 class ArgoCd(ArgoRepository):
     """As it is installed: tracking by annotation, with client-side apply and diff."""
 
@@ -55,6 +64,7 @@ class ArgoCd(ArgoRepository):
         for name, fields in (("argocd-cm", {"data": cls.settings}), ("argocd-secret", secret), ("default", project)):
             part_of = {"app.kubernetes.io/part-of": "argocd"}
             plane.api.create(having(config_map(ARGO_HOME, name), labels=part_of) | fields).must()
+        _register_cluster(plane)
         redis, repo = free_port(), free_port()
         plane.spawn("redis", [programs.program("redis-server"), "--port", redis, "--save", ""], cwd=plane.dir)
         cache = f"--redis=127.0.0.1:{redis}"
@@ -90,7 +100,7 @@ class ArgoCd(ArgoRepository):
             (self.checkout / folder).mkdir()
             (self.checkout / folder / ".keep").touch()
             for index, obj in enumerate(objects):
-                (self.checkout / folder / f"{index}.json").write_text(json.dumps(obj))
+                (self.checkout / folder / f"{index}.yaml").write_text(obj if obj is BROKEN else json.dumps(obj))
         self._git("add", "--all")
         self._git("commit", "--allow-empty", "--message=change")
         self.revision = self._git("rev-parse", "HEAD").stdout.strip()
@@ -112,9 +122,9 @@ class ArgoCd(ArgoRepository):
     def _awaits_refresh(self, folder):
         return self.is_up and _REFRESH in self.api.get(self.manifest(folder))["metadata"].get("annotations", {})
 
-    def reconcile_one(self, folder):
-        options = [f"{key}=true" for key in (*self.always, *self.options.get(folder, {})) if key != "into"]
-        sync = {"revision": self.revision, "prune": True, "syncOptions": options}
+    def reconcile_one(self, folder, prune=True):
+        options = [*self.always, *self.sync_options(folder)]
+        sync = {"revision": self.revision, "prune": prune, "syncOptions": options}
         app = self.manifest(folder)
         self.api.patch(app, {"operation": {"sync": sync}, "status": {"operationState": None}}, _SERVER).must()
         self.world.plane.controller.wait_until(lambda: "operation" not in self.api.get(app), "a sync")
@@ -133,4 +143,4 @@ class ArgoCdByLabel(ArgoCd):
     """With the other settings that are common: tracking by label, and server-side apply and diff."""
 
     settings = _SETTINGS | {"application.resourceTrackingMethod": "label"}
-    always, flags = ("ServerSideApply",), ("--server-side-diff-enabled",)
+    always, flags = ("ServerSideApply=true",), ("--server-side-diff-enabled",)

@@ -2,6 +2,7 @@
 
 from argocd.controller import ArgoCd, ArgoCdByLabel
 from gitops.argocd import ArgoStories, ClientSideStories
+from gitops.crowds import Crowds
 
 
 class TestAsInstalled(ClientSideStories):
@@ -10,3 +11,7 @@ class TestAsInstalled(ClientSideStories):
 
 class TestByLabelAndServerSide(ArgoStories):
     repository = ArgoCdByLabel
+
+
+class TestCrowds(Crowds):
+    repository = ArgoCd

@@ -1,11 +1,11 @@
 import subprocess
 import sys
 
-from bench import cascade, crowds, latency, memory, releases, reviews, scan, start_up
+from bench import cascade, crowds, latency, memory, prunes, releases, reviews, scan, start_up
 
 BENCHMARKS = {
     each.__name__.removeprefix("bench."): each
-    for each in (latency, reviews, memory, cascade, scan, start_up, releases, crowds)
+    for each in (latency, reviews, memory, cascade, prunes, scan, start_up, releases, crowds)
 }
 
 

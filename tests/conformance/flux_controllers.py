@@ -5,7 +5,7 @@ import secrets
 
 from conformance import build
 from conformance.artifacts import Artifacts
-from harness.gitops import FLUX_HOME, FluxRepository, Run
+from harness.gitops import BROKEN, CROWD, FLUX_HOME, FluxRepository, Run
 from harness.objects import having
 from harness.process import eventually, free_port
 
@@ -46,7 +46,9 @@ class KustomizeController(FluxRepository):
     @staticmethod
     def start(plane):
         plane.artifacts = Artifacts(plane)
-        plane.controller = start_controller(plane, "kustomize-controller", "--no-remote-bases")
+        plane.controller = start_controller(
+            plane, "kustomize-controller", "--no-remote-bases", f"--watch-label-selector=!{CROWD}"
+        )
 
     @property
     def is_up(self):
@@ -55,7 +57,8 @@ class KustomizeController(FluxRepository):
     def push(self):
         files = {f"{folder}/.keep": "" for folder in self.folders}
         for folder, objects in self.folders.items():
-            files |= {f"{folder}/{index}.yaml": json.dumps(obj) for index, obj in enumerate(objects)}
+            texts = (obj if obj is BROKEN else json.dumps(obj) for obj in objects)
+            files |= {f"{folder}/{index}.yaml": text for index, text in enumerate(texts)}
         # With the revision unchanged, nothing reconciles until it is asked to.
         self.world.plane.artifacts.publish("GitRepository", FLUX_HOME, self.name, files, "main@sha1:0")
 

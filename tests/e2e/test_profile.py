@@ -234,7 +234,7 @@ def test_a_dead_releases_crd_is_reported_and_passes_by_a_consent_rule(twins):
 
     world, ci, definition = left_behind(PROTECTED_AUTH)
     name, old = definition["metadata"]["name"], f"helm:{world.ns}/old"
-    assert "no longer exists" in ci.deploy([definition], "--take-ownership", check=False).stderr
+    assert "was not found" in ci.deploy([definition], "--take-ownership", check=False).stderr
     assert ask(world, "explain", f"crd/{name}")[0]["lists"] == {old: "gone"}
     found = [
         (each["finding"], each["owner"]) for each in ask(world, "scan", "-A")["findings"] if each["ref"]["name"] == name

@@ -3,11 +3,13 @@
 They are written once. `e2e/` runs them with replays, and `conformance/` and `argocd/` with the real controllers.
 """
 
+import pkgutil
+
 import pytest
 
 from harness.twins import Twins
 
-pytest.register_assert_rewrite("gitops.moves", "gitops.patches", "gitops.chance", "gitops.flux", "gitops.argocd")
+pytest.register_assert_rewrite(*(each.name for each in pkgutil.iter_modules(__path__, "gitops.")))
 
 
 class Stories:

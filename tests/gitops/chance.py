@@ -1,54 +1,76 @@
-"""Seeded random commits among three instances, reconciled in random order."""
+"""Seeded random commits to a monorepo of four teams, of which one stands refused until the end."""
 
-import copy
+import itertools
 import os
 import random
 
-import pytest
-
 from gitops import Stories
 from harness.api import path
-from harness.gitops import early
-from harness.objects import config_map, namespace, role_and_binding, volume_claim
+from harness.gitops import early, forced
+from harness.objects import binding, config_map, custom, deployment, establish, job, namespace, volume_claim
 from harness.twins import title
 
-FOLDERS, COMMITS = "abc", 10
+REFUSED, COMMITS, GROUP = "refused", 8, "chance.example.com"
+TEAMS = ("a", "b", "c", REFUSED)
+DATA_KINDS = ("PersistentVolumeClaim", "Widget", "Namespace")
 
 
-def commits(dice, pool, by_hand):
-    """Each commit's folders. The last takes the hand-made object out, which mends Git."""
-    history = [{folder: [] for folder in FOLDERS}]
-    for obj in pool:
-        history[0][dice.choice(FOLDERS)].append(obj)
-    for _ in range(COMMITS):
-        if dice.random() < 0.2:
-            history.append(history[max(len(history) - 2, 0)])
-            continue
-        folders = copy.deepcopy(history[-1])
-        for obj in [*dice.sample(pool, dice.randint(1, 3)), *[by_hand] * (dice.random() < 0.5)]:
-            folders = {name: [each for each in listed if each != obj] for name, listed in folders.items()}
-            if dice.random() < 0.85:
-                folders[dice.choice(FOLDERS)].append(obj)
-        history.append(folders)
-    return [*history, {name: [each for each in listed if each != by_hand] for name, listed in history[-1].items()}]
+class Monorepo:
+    """What each team has in Git, and the random changes to that."""
+
+    def __init__(self, ns, dice):
+        self.ns, self.dice, self._numbers = ns, dice, itertools.count(1)
+        data = [*(volume_claim(ns, name) for name in "xy"), *(custom(GROUP, ns, name) for name in "xy")]
+        self.data = [*data, namespace(f"{ns}-extra")]
+        self.movable = [*self.data, deployment(ns), config_map(ns, a="1"), binding(ns)]
+        # The team that has each movable object, by its title. None means that Git does not have it.
+        self.places = {title(obj): dice.choice(TEAMS) for obj in self.movable}
+        self.versions = {(team, part): 0 for team in TEAMS for part in ("settings", "job", "access")}
+
+    def change(self):
+        for key in self.dice.sample(sorted(self.versions), 3):
+            self.versions[key] = next(self._numbers)
+        for obj in self.dice.sample(self.movable, self.dice.randint(0, 2)):
+            self.places[title(obj)] = self.dice.choice([*TEAMS, REFUSED, None])
+
+    def folder(self, team):
+        settings, image, access = (self.versions[team, part] for part in ("settings", "job", "access"))
+        grant = binding(self.ns) | {"metadata": {"name": f"{team}-{access}", "namespace": self.ns}}
+        return [
+            # A generator gives each version of a ConfigMap a name of its own.
+            config_map(self.ns, f"{team}-{settings}", a=str(settings)),
+            forced(job(self.ns, team, f"migrate:{image}")),
+            grant,
+            *(obj for obj in self.movable if self.places[title(obj)] == team),
+        ]
 
 
-class Losses:
-    """The objects that were deleted while Git listed them."""
+class Observer:
+    """Follows which objects are deleted, and which team has applied each."""
 
-    def __init__(self, world, pool):
-        self.api, self.pool, self.uids = world.api, pool, {}
-        self.deleted, self.while_listed = set(), set()
+    def __init__(self, world, git):
+        self.api, self.git = world.api, git
+        self.uids, self.applied_by, self.objects = {}, {}, {}
+        self.deleted, self.deleted_while_listed = set(), set()
 
-    def look(self, git):
-        git.finish_deletes(self.pool)
-        for obj in self.pool:
-            before, uid = self.uids.get(title(obj)), self.api.send("GET", path(obj)).body["metadata"].get("uid")
-            if before not in (None, uid):
-                self.deleted.add(title(obj))
-                if any(obj in listed for listed in git.folders.values()):
-                    self.while_listed.add(title(obj))
-            self.uids[title(obj)] = uid
+    def due_prunes(self, team):
+        wanted = set(map(title, self.git.folders[team]))
+        return [self.objects[name] for name, its in self.applied_by.items() if its == team and name not in wanted]
+
+    def look(self):
+        self.objects |= {title(obj): obj for folder in self.git.folders.values() for obj in folder}
+        self.git.finish_deletes(self.objects.values())
+        owners, self.applied_by = {self.git.instance_name(team): team for team in TEAMS}, {}
+        for name, obj in list(self.objects.items()):
+            meta, before = self.api.send("GET", path(obj)).body["metadata"], self.uids.get(name)
+            self.uids[name] = meta.get("uid")
+            if before not in (None, self.uids[name]):
+                self.deleted.add(name)
+                if any(obj in listed for listed in self.git.folders.values()):
+                    self.deleted_while_listed.add(name)
+            markers = {**meta.get("labels", {}), **meta.get("annotations", {})}.values()
+            for instance in owners.keys() & {value.split(":")[0] for value in markers}:
+                self.applied_by[name] = owners[instance]
 
 
 class Chance(Stories):
@@ -58,31 +80,40 @@ class Chance(Stories):
         if "seed" in metafunc.fixturenames:
             metafunc.parametrize("seed", range(int(os.environ.get("GIT_SEEDS", self.seeds))))
 
-    @pytest.mark.thorough
-    def test_random_commits_lose_nothing_more_and_end_ready(self, twice, seed):
+    def test_random_commits_lose_no_data_and_wait_only_to_prune_data(self, twice, seed):
         def story(world, git):
-            ns, dice = world.ns, random.Random(seed)
-            pool = [*(config_map(ns, name, a="1") for name in "xyz"), volume_claim(ns), namespace(f"{ns}-extra")]
-            pool.append(role_and_binding(ns, "reader", "get")[1])
-            by_hand = config_map(ns, "by-hand", a="1") if seed % 3 else role_and_binding(ns, "by-hand", "get")[1]
+            establish(world.api, GROUP)
+            repo = Monorepo(world.ns, random.Random(seed))
+            observer = Observer(world, git)
+            by_hand = config_map(world.ns, "by-hand", a="1") if seed % 3 else namespace(f"{world.ns}-by-hand")
             world.api.create(by_hand).must()
             world.watch(by_hand)
-            losses, (first, *later) = Losses(world, pool), commits(dice, pool, early(by_hand))
-            rounds = [(first, FOLDERS), *((each, dice.choices(FOLDERS, k=dice.randint(1, 4))) for each in later)]
-            for folders, order in [*rounds, *[({}, dice.sample(FOLDERS, 3))] * 2]:
-                git.commit(**folders)
-                for folder in order:
-                    git.reconcile(folder)
-                    losses.look(git)
+            git.commit(**{team: repo.folder(team) for team in TEAMS})
             assert git.settle(), git.last
-            losses.look(git)
-            for obj in pool:
+            observer.look()
+            for _ in range(COMMITS):
+                repo.change()
+                git.commit(**{team: [early(by_hand)] * (team == REFUSED) + repo.folder(team) for team in TEAMS})
+                for team in repo.dice.sample(TEAMS, len(TEAMS)):
+                    prunes_data = any(obj["kind"] in DATA_KINDS for obj in observer.due_prunes(team))
+                    result = git.reconcile(team)
+                    observer.look()
+                    if team == REFUSED:
+                        assert result.refused == bool(world.guard), result.output
+                    elif not prunes_data:
+                        assert result.ok, result.output
+                        assert observer.due_prunes(team) == []
+                        assert {observer.applied_by.get(title(obj)) for obj in git.folders[team]} == {team}
+            git.commit(**{REFUSED: repo.folder(REFUSED)})
+            assert git.settle(), git.last
+            observer.look()
+            for obj in repo.data:
                 # Where Git had let go of an object, the order of reconciles alone decides whether it goes.
-                world.note(
-                    f"{title(obj)} is not lost",
-                    title(obj) not in (losses.while_listed if world.guard else losses.deleted),
-                )
-                is_listed = any(obj in listed for listed in git.folders.values())
-                world.note(f"{title(obj)} is as Git says", world.api.exists(obj) == is_listed)
+                lost = observer.deleted_while_listed if world.guard else observer.deleted
+                world.note(f"{title(obj)} is not lost", title(obj) not in lost)
+            for name, obj in observer.objects.items():
+                is_listed = any(name in map(title, listed) for listed in git.folders.values())
+                if name != title(by_hand):
+                    world.note(f"{name} is as Git says", world.api.exists(obj) == is_listed)
 
         assert "by-hand survives" in str(twice(story).good)

@@ -13,12 +13,15 @@ def folder_of(ns):
 
 
 def begin_move(world, git, blocker=None):
-    """One commit moves a folder from `old` to `new`, and gives `new` an object that was made by hand."""
+    """Moves a folder from `old` to `new` in one commit, which also gives `new` an object that was made by hand.
+
+    Only the volume claim has to survive. The rest comes back from Git.
+    """
     folder, blocker = folder_of(world.ns), blocker or config_map(world.ns, "by-hand", a="1")
     world.api.create(blocker).must()
     git.commit(old=folder, new=[])
     git.reconcile("new", "old").must()
-    world.watch(*folder)
+    world.watch(folder[0])
     git.commit(old=[], new=[early(blocker), *folder])
     return folder, early(blocker)
 
@@ -30,7 +33,7 @@ def removes(world, git, folder, obj):
 
 class Moves(Stories):
     @pytest.mark.parametrize("kind", ["ConfigMap", "Namespace"])
-    def test_a_folder_on_its_way_to_a_refused_instance_waits_until_that_is_mended(self, twice, kind):
+    def test_a_claim_on_its_way_to_a_refused_instance_waits_until_that_is_mended(self, twice, kind):
         def story(world, git):
             folder, blocker = begin_move(world, git, namespace(f"{world.ns}-hand") if kind == "Namespace" else None)
             refusal, prune = git.reconcile("new"), git.reconcile("old")
@@ -43,13 +46,13 @@ class Moves(Stories):
 
         assert "PersistentVolumeClaim data survives" in twice(story).good
 
-    def test_a_folder_waits_while_an_adopted_object_in_it_needs_consent_to_move(self, twice):
+    def test_a_claim_waits_while_an_adopted_object_beside_it_needs_consent_to_move(self, twice):
         def story(world, git):
             adopted, folder = config_map(world.ns, "adopted", a="1"), folder_of(world.ns)
             world.api.create(adopted).must()
             git.commit(old=[early(having(adopted, {ADOPT_FROM: "none"})), *folder], new=[])
             git.reconcile("new", "old").must()
-            world.watch(adopted, *folder)
+            world.watch(adopted, folder[0])
             git.commit(old=[], new=[early(adopted), *folder])
             git.reconcile("new", "old")
             git.commit(new=[early(having(adopted, {ADOPT_FROM: git.owner("old")})), *folder])
@@ -68,21 +71,55 @@ class Moves(Stories):
 
         assert "ConfigMap can be removed" in twice(story).good
 
-    @pytest.mark.parametrize("begins", ["before the move", "during the hold"])
-    def test_an_outage_of_the_guard_loses_no_folder(self, twice, begins):
+    @pytest.mark.parametrize("begins", ["before the move", "before the first prune", "during the hold"])
+    def test_an_outage_of_the_guard_loses_no_claim(self, twice, begins):
         def story(world, git):
             begin_move(world, git)
-            if begins == "during the hold":
-                git.reconcile("new", "old")
+            before = {"before the move": [], "before the first prune": ["new"], "during the hold": ["new", "old"]}
+            for folder in before[begins]:
+                git.reconcile(folder)
             with world.outage():
-                git.reconcile(*(("old", "new") if begins == "during the hold" else ("new", "old")))
+                git.reconcile(*(("old", "new") if before[begins] else ("new", "old")))
                 git.settle()
 
-        twice(story)
+        assert "PersistentVolumeClaim data survives" in twice(story).good
+
+    def test_uninstall_names_a_held_prune_and_stops(self, twice):
+        def story(world, git):
+            folder, _ = begin_move(world, git)
+            git.reconcile("new", "old")
+            if world.guard:
+                stopped = world.guard.cli("uninstall", check=False)
+                assert stopped.returncode == 2
+                for words in (git.instance_name("old"), f"PersistentVolumeClaim {world.ns}/data", "--force"):
+                    assert words in stopped.stderr
+                assert "deleted (dry run)" in world.guard.cli("uninstall", "--force", "--dry-run").stdout
+            git.reconcile("old")
+            git.commit(new=folder)
+            git.settle()
+            assert not world.guard or "deleted (dry run)" in world.guard.cli("uninstall", "--dry-run").stdout
+
+        assert "PersistentVolumeClaim data survives" in twice(story).good
+
+    def test_no_hold_outlasts_the_refusal_behind_it(self, twice):
+        def story(world, git):
+            claims = {folder: volume_claim(world.ns, folder) for folder in "ab"}
+            git.commit(**{folder: [claim] for folder, claim in claims.items()})
+            git.reconcile("a", "b").must()
+            world.api.create(by_hand := config_map(world.ns, "by-hand", a="1")).must()
+            git.commit(a=[], b=[], refused=[early(by_hand), *claims.values()])
+            git.reconcile("refused", "a", "b")
+            git.commit(refused=[])
+            git.reconcile("refused").must()
+            world.note("each prunes at its next try", all(git.reconcile(folder).ok for folder in "ab"))
+            git.finish_deletes(claims.values())
+            world.note("the claims are gone", all(map(world.api.gone, claims.values())))
+
+        assert len(twice(story).good) == 3
 
     def test_a_refusal_holds_no_prune_of_a_tenant_with_another_source(self, twice):
         def story(world, git):
-            other, theirs = self.repository(world, "tenant"), config_map(world.ns, "theirs", a="1")
+            other, theirs = self.repository(world, "tenant"), volume_claim("default", world.ns)
             other.commit(apps=[theirs])
             other.reconcile("apps").must()
             begin_move(world, git)
@@ -90,7 +127,7 @@ class Moves(Stories):
             removes(world, other, "apps", theirs)
             other.close()
 
-        assert "ConfigMap can be removed" in twice(story).good
+        assert "PersistentVolumeClaim can be removed" in twice(story).good
 
     def test_three_instances_share_a_namespace_and_none_prunes_it_while_another_lists_it(self, twice):
         def story(world, git):
@@ -140,12 +177,12 @@ class Moves(Stories):
     @pytest.mark.parametrize("stays_in", ["a", "b"])
     def test_a_fight_ends_when_either_lets_go_in_git(self, twice, stays_in):
         def story(world, git):
-            obj = config_map(world.ns, a="1")
-            git.commit(a=[obj], b=[obj])
+            versions = {folder: config_map(world.ns, a=folder) for folder in "ab"}
+            git.commit(**{folder: [obj] for folder, obj in versions.items()})
             assert git.reconcile(*"ababa").refused == bool(world.guard)
-            git.commit(**{"a": [], "b": [], stays_in: [obj]})
+            git.commit(**{"a": [], "b": [], stays_in: [versions[stays_in]]})
             git.settle()
-            removes(world, git, stays_in, obj)
+            removes(world, git, stays_in, versions[stays_in])
 
         twice(story)
 

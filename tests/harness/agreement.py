@@ -5,6 +5,7 @@ import json
 from harness.selection import LEADS
 from upsert_guard.admission import review
 from upsert_guard.policy import marks
+from upsert_guard.policy.closed_webhooks import may_be_held
 from upsert_guard.policy.deletes import judge_delete
 from upsert_guard.policy.deletes.facts import Contents
 from upsert_guard.policy.marks import Mode
@@ -34,10 +35,12 @@ def _check_delete(policy, delete, verdict, hooks, closed):
     if policy.is_home(delete.ref):
         assert closed == (not is_controller(delete.user))
     elif not verdict.denied:
-        has_an_end = (
-            old.get(marks.PROTECTED) == marks.HELD or move_of(delete.ref, old) or old.has(marks.ALLOW_DELETE_UNTIL)
-        )
-        assert not closed or has_an_end, "fails closed"
+        # Only the guard can tell whether these may pass.
+        is_in_doubt = may_be_held(policy, delete) or old.get(marks.PROTECTED) == "contested"
+        assert not closed or is_in_doubt or old.has(marks.ALLOW_DELETE_UNTIL), "fails closed"
+    elif move_of(delete.ref, old) and decision.rule == "deletion":
+        is_guarded_anyway = delete.ref.holds_data or policy.protect_rule(delete.ref, old)
+        assert not closed or is_guarded_anyway, "a move fails closed"
     elif decision.rule == "protect" or (
         decision.rule in ("deletion", "cascade") and delete.ref.namespace != "kube-system"
     ):

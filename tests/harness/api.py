@@ -14,6 +14,7 @@ CLUSTER_SCOPED = {
     "ClusterRoleBinding",
     "CustomResourceDefinition",
     "FlowSchema",
+    "IPAddress",
     "MutatingWebhookConfiguration",
     "Namespace",
     "PriorityLevelConfiguration",
@@ -49,7 +50,7 @@ class Reply:
 
 
 def plural_of(kind):
-    return re.sub(r"(?<![aeiou])y$", "ie", kind.lower()) + "s"
+    return re.sub(r"(?<![aeiou])y$", "ie", kind.lower()) + ("es" if kind.endswith("ss") else "s")
 
 
 def collection(obj):

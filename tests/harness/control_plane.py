@@ -72,32 +72,34 @@ class ControlPlane:
         self.kubeconfig = self.write_kubeconfig("admin", self.token)
         self.api = Api(self.url, self.ca, self.token)
         given = os.environ.get("KUBE_APISERVER") if self.version == programs.K8S else None
-        server = self.spawn(
-            "kube-apiserver",
-            [
-                given or programs.server_program("kube-apiserver", self.version),
-                f"--etcd-servers={self._start_etcd()}",
-                f"--secure-port={self.port}",
-                f"--bind-address={self.host}",
-                f"--advertise-address={self.host}",
-                "--endpoint-reconciler-type=none",
-                f"--enable-aggregator-routing={self.by_endpoints}",
-                f"--watch-cache={self.cached}",
-                f"--tls-cert-file={self.ca}",
-                f"--tls-private-key-file={key}",
-                f"--token-auth-file={self.dir}/tokens.csv",
-                "--authorization-mode=RBAC",
-                "--service-account-issuer=https://kubernetes.default.svc",
-                f"--service-account-key-file={self.dir}/sa.key",
-                f"--service-account-signing-key-file={self.dir}/sa.key",
-                "--service-cluster-ip-range=10.0.0.0/24",
-                f"--audit-policy-file={self.dir}/audit.json",
-                f"--audit-log-path={self.dir}/audit.log",
-            ],
-        )
-        server.wait_until(lambda: self._answers("/readyz") and self._answers("/api/v1/namespaces/default"), "readiness")
+        self._server_command = [
+            given or programs.server_program("kube-apiserver", self.version),
+            f"--etcd-servers={self._start_etcd()}",
+            f"--secure-port={self.port}",
+            f"--bind-address={self.host}",
+            f"--advertise-address={self.host}",
+            "--endpoint-reconciler-type=none",
+            f"--enable-aggregator-routing={self.by_endpoints}",
+            f"--watch-cache={self.cached}",
+            f"--tls-cert-file={self.ca}",
+            f"--tls-private-key-file={key}",
+            f"--token-auth-file={self.dir}/tokens.csv",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={self.dir}/sa.key",
+            f"--service-account-signing-key-file={self.dir}/sa.key",
+            "--service-cluster-ip-range=10.0.0.0/24",
+            f"--audit-policy-file={self.dir}/audit.json",
+            f"--audit-log-path={self.dir}/audit.log",
+        ]
+        self.start_api_server()
         if self.controllers:
             self._start_controllers(controller_token)
+
+    def start_api_server(self):
+        self.api_server = self.spawn("kube-apiserver", self._server_command)
+        paths = ("/readyz", "/api/v1/namespaces/default")
+        self.api_server.wait_until(lambda: all(map(self._answers, paths)), "readiness")
 
     def _start_etcd(self):
         client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))

@@ -3,17 +3,25 @@
 A subclass drives one controller: a replay here, or the real one under `conformance/`.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from harness.api import path
-from harness.objects import RBAC, config_map, establish, having, namespace
+from harness.objects import config_map, establish, having, namespace
 from harness.process import eventually
 from harness.strict import ACCOUNTS
 
 FLUX_HOME, ARGO_HOME = ACCOUNTS["flux"][0], ACCOUNTS["argocd"][0]
 WAVE, SYNC_OPTIONS = "argocd.argoproj.io/sync-wave", "argocd.argoproj.io/sync-options"
 WITH_STATUS = {"subresources": {"status": {}}}
+FORCE = "kustomize.toolkit.fluxcd.io/force"
 OWN_CLUSTER = "https://kubernetes.default.svc"
+# The name under which Argo CD also knows the cluster that it runs in, as it knows any other.
+REGISTERED = "production"
+# No controller reconciles an instance that has this label, or an Application in the namespace of this name.
+CROWD = "crowd"
+# In a folder, it stands for a file that is not valid YAML.
+BROKEN = "a: [1"
 
 
 @dataclass
@@ -35,8 +43,9 @@ def early(obj):
     return having(obj, {WAVE: "-1"})
 
 
-def is_binding(obj):
-    return obj["apiVersion"] == f"{RBAC}/v1" and obj["kind"].endswith("Binding")
+def forced(obj):
+    """Either tool deletes such an object and makes it anew, where it cannot be updated."""
+    return having(obj, {FORCE: "enabled", SYNC_OPTIONS: "Replace=true,Force=true"})
 
 
 class Repository:
@@ -58,6 +67,9 @@ class Repository:
     def push(self):
         pass
 
+    def reconcile_as_advised(self, folder):
+        return self.reconcile(folder)
+
     def reconcile(self, *folders):
         """One after another. Returns the last one's result."""
         for folder in folders:
@@ -67,7 +79,8 @@ class Repository:
     def settle(self, rounds=3):
         """What the controller's retries come to. It notes each instance that ends ready."""
         for _ in range(rounds):
-            self.reconcile(*self.folders)
+            for folder in self.folders:
+                self.reconcile_as_advised(folder)
             if all(self.last[each].ok for each in self.folders):
                 break
         for each in self.folders:
@@ -123,21 +136,29 @@ class FluxRepository(Repository):
 
 
 class ArgoRepository(Repository):
-    """Options are sync options."""
+    """Options are sync options, but for `into`, the default namespace, and `cluster`, the destination."""
 
     tool, url = "argocd", None
 
     def owner(self, folder):
         return f"argocd:{self.instance_name(folder)}"
 
+    def sync_options(self, folder):
+        return [f"{key}=true" for key in self.options.get(folder, {}) if key not in ("into", "cluster")]
+
+    def reconcile_as_advised(self, folder):
+        """A person who reads that two Applications wait for each other syncs this one without pruning."""
+        if "without pruning" in self.reconcile(folder).output:
+            self.reconcile_one(folder, prune=False)
+        return self.last[folder]
+
     def manifest(self, folder):
+        options = self.options.get(folder, {})
         spec = {
             "project": "default",
             "source": {"repoURL": self.url or self.name, "path": folder, "targetRevision": "HEAD"},
-            "destination": {
-                "server": OWN_CLUSTER,
-                "namespace": self.options.get(folder, {}).get("into", self.world.ns),
-            },
+            "destination": options.get("cluster", {"server": OWN_CLUSTER})
+            | {"namespace": options.get("into", self.world.ns)},
         }
         head = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "spec": spec}
         return config_map(ARGO_HOME, self.instance_name(folder)) | head
@@ -146,3 +167,26 @@ class ArgoRepository(Repository):
     def define_kinds(api):
         for kind in ("Application", "AppProject"):
             establish(api, "argoproj.io", kind, version="v1alpha1")
+
+
+def fill_with_instances(git, count, objects=30):
+    """Adds instances of the repository that no controller reconciles. Each Kustomization depends on the one before."""
+    git.api.create(namespace(CROWD))
+
+    def add(number):
+        instance = having(git.manifest(f"{CROWD}-{number}"), labels={CROWD: "true"})
+        names = [f"object-{index}" for index in range(objects)]
+        if git.tool == "flux":
+            instance["spec"]["dependsOn"] = [{"name": git.instance_name(f"{CROWD}-{number - 1}")}] * bool(number)
+            live = git.api.create(instance).must()
+            entries = [{"id": f"team-{number}_{name}__ConfigMap", "v": "v1"} for name in names]
+            git.api.send("PUT", f"{path(live)}/status", live | {"status": {"inventory": {"entries": entries}}}).must()
+        else:
+            listed = [{"version": "v1", "kind": "ConfigMap", "namespace": f"team-{number}", "name": n} for n in names]
+            synced = [each | {"status": "Synced", "message": "configured", "syncPhase": "Sync"} for each in listed]
+            operation = {"phase": "Succeeded", "syncResult": {"resources": synced}}
+            instance["metadata"]["namespace"] = CROWD
+            git.api.create(instance | {"status": {"resources": listed, "operationState": operation}}).must()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add, range(count)))

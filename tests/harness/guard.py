@@ -74,7 +74,7 @@ class Guard:
         self._delete(WEBHOOKS, fieldSelector="metadata.name=upsert-guard")
         if self.process:
             eventually(lambda: not answers_probe(self.plane), "the webhooks to go")
-            self.process.kill()
+            self.kill()
         self._delete(CLUSTER_WIDE, labelSelector="app.kubernetes.io/name=upsert-guard")
 
     def _delete(self, kinds, **selector):
@@ -101,6 +101,9 @@ class Guard:
         self.launch()
         self.process.wait_until(self.ready, "the guard's readiness")
 
+    def kill(self):
+        self.process.kill()
+
     def wait_until_called(self):
         eventually(lambda: answers_probe(self.plane), "the API server to call the guard")
         time.sleep(0.2)  # The validating configuration is loaded apart from the mutating one.
@@ -109,11 +112,15 @@ class Guard:
         with urllib3.PoolManager(retries=False, timeout=5) as pool:
             return pool.request("GET", f"http://127.0.0.1:{self.metrics_port}{path}")
 
-    def ready(self):
+    def readiness(self):
+        """Returns `ok`, or why the replica is not ready."""
         try:
-            return self.get("/readyz").status == 200
+            return self.get("/readyz").data.decode().strip()
         except urllib3.exceptions.HTTPError:
-            return False
+            return "no answer"
+
+    def ready(self):
+        return self.readiness() == "ok"
 
     def post(self, body, path="/validate", **options):
         with urllib3.PoolManager(ca_certs=str(self.cert), retries=False, timeout=30) as pool:
@@ -133,11 +140,15 @@ class Guard:
         assert found, f"no series {name} {labels}"
         return sum(found)
 
+    def log_text(self):
+        """Leaves out a line that is still being written."""
+        return "".join(self.process.log.read_text().rpartition("\n")[:2])
+
     def log(self, **fields):
         """No answer waits for its line in the log, so this gives the lines time to arrive."""
         for pause in (0.05, 0.1, 0.5):
             time.sleep(pause)
-            lines = (json.loads(each) for each in self.process.log.read_text().split("\n")[:-1] if each.startswith("{"))
+            lines = (json.loads(each) for each in self.log_text().split("\n") if each.startswith("{"))
             if found := [line for line in lines if fields.items() <= line.items()]:
                 break
         return found
@@ -149,15 +160,15 @@ class Guard:
 class SharedGuard(ExitStack):
     """Keeps one guard installed from test to test, since the API server is slow to compile its filters."""
 
-    def __init__(self, plane):
+    def __init__(self, plane, kind=Guard):
         super().__init__()
-        self.plane, self._guard, self._config = plane, None, None
+        self.plane, self.kind, self._guard, self._config = plane, kind, None, None
 
     def running(self, config=None):
         """Installs it anew if the configuration differs, and starts it again if an earlier test has killed it."""
         if not self._guard or config != self._config:
             self.uninstall()
-            self._guard, self._config = self.enter_context(Guard(self.plane, config)), config
+            self._guard, self._config = self.enter_context(self.kind(self.plane, config)), config
         elif self._guard.process.child.poll() is not None:
             self._guard.start()
             self._guard.wait_until_called()

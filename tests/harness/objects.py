@@ -56,6 +56,27 @@ def stateful_set(namespace, name="db", size="1Gi"):
     return obj
 
 
+def job(namespace, name="migrate", image="migrate:1"):
+    pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]}
+    return config_map(namespace, name) | {"apiVersion": "batch/v1", "kind": "Job", "spec": {"template": {"spec": pod}}}
+
+
+def service_account(namespace, name="deployer"):
+    return config_map(namespace, name) | {"kind": "ServiceAccount"}
+
+
+def binding(ns, kind="RoleBinding", role="view", users="a"):
+    """It is named after the namespace, and has a subject for each of `users`."""
+    meta = {"name": ns, **({"namespace": ns} if kind == "RoleBinding" else {})}
+    return {
+        "apiVersion": f"{RBAC}/v1",
+        "kind": kind,
+        "metadata": meta,
+        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": role},
+        "subjects": [{"apiGroup": RBAC, "kind": "User", "name": user} for user in users],
+    }
+
+
 def child_of(live_parent):
     """A patch that makes an object its child."""
     reference = {key: live_parent[key] for key in ("apiVersion", "kind")} | {"controller": True}

@@ -202,7 +202,7 @@ class Argo(_Pruning):
         return self.api.create(marked, self.manager)
 
     def _reconcile(self, marked):
-        """`kubectl auth reconcile` adds the manifest's rules and metadata to the live object's."""
+        """`kubectl auth reconcile` adds the manifest's rules, subjects and metadata to the live object's."""
         if not self.api.exists(marked):
             return self.api.create(marked, "", agent=self.agent)
         reply, meta = self.api.send("GET", path(marked)), marked["metadata"]
@@ -210,10 +210,10 @@ class Argo(_Pruning):
             deleted = self.api.delete(marked, {"preconditions": {"uid": reply.body["metadata"]["uid"]}})
             return _then(deleted, lambda: self.api.create(marked, "", agent=self.agent))
         merged = having(reply.body, meta.get("annotations"), meta.get("labels"))
-        merged |= {"subjects": marked["subjects"]} if "subjects" in marked else {}
-        rules = merged.get("rules") or []
-        if missing := [rule for rule in marked.get("rules", ()) if rule not in rules]:
-            merged["rules"] = rules + missing
+        for field in ("rules", "subjects"):
+            present = merged.get(field) or []
+            if missing := [each for each in marked.get(field, ()) if each not in present]:
+                merged[field] = present + missing
         return reply if merged == reply.body else self.api.replace(merged, "", agent=self.agent)
 
     def replace(self, obj):

@@ -3,10 +3,20 @@
 import itertools
 
 from harness.api import path
-from harness.gitops import FLUX_HOME, SYNC_OPTIONS, WAVE, WITH_STATUS, ArgoRepository, FluxRepository, Run
+from harness.gitops import (
+    BROKEN,
+    FLUX_HOME,
+    FORCE,
+    SYNC_OPTIONS,
+    WAVE,
+    WITH_STATUS,
+    ArgoRepository,
+    FluxRepository,
+    Run,
+)
 from harness.objects import establish, namespace
 from harness.replay import Argo, Flux
-from harness.strict import ACCOUNTS
+from harness.strict import ACCOUNTS, user_of
 from upsert_guard.clock import timestamp
 
 
@@ -33,7 +43,7 @@ class _Replayed:
         self.applied = {}
 
     def _stale(self, folder):
-        wanted = set(map(path, self.folders[folder]))
+        wanted = {path(obj) for obj in self.folders[folder] if obj is not BROKEN}
         known = self.applied.setdefault(folder, {})
         stale = [obj for key, obj in known.items() if key not in wanted and self.api.exists(obj)]
         return sorted(stale, key=lambda obj: obj["kind"] == "Namespace")
@@ -45,6 +55,8 @@ class _Replayed:
     def _ensure(self, folder):
         if self.api.gone(self.manifest(folder)):
             self.api.create(self.manifest(folder)).must()
+        else:
+            self.api.patch(self.manifest(folder), self.manifest(folder)).must()
 
     def begin_delete(self, folder):
         instance, self.folders[folder] = self.manifest(folder), []
@@ -56,6 +68,8 @@ class _Replayed:
 
 class ReplayedFlux(_Replayed, FluxRepository):
     keeps = "kustomize.toolkit.fluxcd.io/prune", "disabled"
+    # In seconds.
+    clock_ahead = 0
 
     @staticmethod
     def start(plane):
@@ -67,7 +81,7 @@ class ReplayedFlux(_Replayed, FluxRepository):
         return Flux(self.api.as_user(f"system:serviceaccount:{FLUX_HOME}:{account}"), self.instance_name(folder))
 
     def report(self, folder, status, reason, message=""):
-        now, known = timestamp(), self.applied.setdefault(folder, {})
+        now, known = timestamp(self.clock_ahead), self.applied.setdefault(folder, {})
         ready = {"type": "Ready", "status": status, "reason": reason, "message": message, "lastTransitionTime": now}
         entries = [{"id": "_".join(_identity(obj).values())} for obj in known.values()]
         fields = {"conditions": [ready], "inventory": {"entries": entries}}
@@ -79,14 +93,29 @@ class ReplayedFlux(_Replayed, FluxRepository):
 
     def reconcile_one(self, folder):
         self._ensure(folder)
+        options, wanted = self.options.get(folder, {}), self.folders[folder]
+        needed = (each["name"].removeprefix(f"{self.name}-") for each in options.get("dependsOn", ()))
+        if not all(self.last[each].ok for each in needed):
+            return self.report(folder, "False", "DependencyNotReady", "a dependency is not ready")
         self.report(folder, "Unknown", "Progressing")
-        flux, force, wanted = self._tool(folder), self.options.get(folder, {}).get("force"), self.folders[folder]
+        if BROKEN in wanted:
+            return self.report(folder, "False", "BuildFailed", "a file is not valid")
+        flux = self._tool(folder)
+
+        def is_forced(obj):
+            return options.get("force") or _annotation(obj, FORCE)
+
+        def dry_run(obj):
+            reply = flux.api.apply(flux.marked(obj), flux.manager, force=True, dry=True)
+            is_replaced = reply.status == 422 and is_forced(obj)
+            return flux.api.delete(obj, {"propagationPolicy": "Background"}) if is_replaced else reply
+
+        def apply(obj):
+            return flux.sync(obj, is_forced(obj), _annotation(obj, "kustomize.toolkit.fluxcd.io/ssa") == "merge")
+
         for is_first_stage in (True, False):
             stage = [obj for obj in wanted if (obj["kind"] == "Namespace") == is_first_stage]
-            trials = (flux.api.apply(flux.marked(obj), flux.manager, force=True, dry=True) for obj in stage)
-            merges = (_annotation(obj, "kustomize.toolkit.fluxcd.io/ssa") == "merge" for obj in stage)
-            applies = (flux.sync(obj, force, merge) for obj, merge in zip(stage, merges, strict=True))
-            replies = itertools.chain((each for each in trials if each.status != 422 or not force), applies)
+            replies = itertools.chain(map(dry_run, stage), map(apply, stage))
             if failed := next((each for each in replies if not each.ok), None):
                 return self.report(folder, "False", "ReconciliationFailed", failed.message)
         pruned = [(obj, self._prune(flux, obj)) for obj in self._stale(folder)]
@@ -99,6 +128,7 @@ class ReplayedFlux(_Replayed, FluxRepository):
 
 class ReplayedArgo(_Replayed, ArgoRepository):
     keeps = SYNC_OPTIONS, "Prune=false"
+    user = user_of("argocd")
 
     @classmethod
     def start(cls, plane):
@@ -106,8 +136,7 @@ class ReplayedArgo(_Replayed, ArgoRepository):
         cls.define_kinds(plane.api)
 
     def _tool(self, folder):
-        user = "system:serviceaccount:{}:{}".format(*ACCOUNTS["argocd"])
-        return Argo(self.api.as_user(user), self.instance_name(folder))
+        return Argo(self.api.as_user(self.user), self.instance_name(folder))
 
     def _stale(self, folder):
         """It finds its objects by their marker, whoever set it."""
@@ -117,17 +146,30 @@ class ReplayedArgo(_Replayed, ArgoRepository):
     def push(self):
         for folder, wanted in self.folders.items():
             self._ensure(folder)
-            pruning = [_identity(obj) | {"requiresPruning": True} for obj in self._stale(folder)]
-            self.api.patch(self.manifest(folder), {"status": {"resources": [*map(_identity, wanted), *pruning]}}).must()
+            # When it cannot read Git, it knows only the objects that have its marker, and takes them all for unwanted.
+            is_broken, stale = BROKEN in wanted, self._stale(folder)
+            own = filter(self._tool(folder).tracks, filter(self.api.exists, self.applied[folder].values()))
+            pruning = [_identity(obj) | {"requiresPruning": True} for obj in (own if is_broken else stale)]
+            status = {
+                "resources": pruning if is_broken else [*map(_identity, wanted), *pruning],
+                "conditions": [{"type": "ComparisonError"}] * is_broken,
+            }
+            self.api.patch(self.manifest(folder), {"status": status}).must()
 
-    def report(self, folder, phase, message=""):
-        state = {"phase": phase, "message": message, "finishedAt": timestamp()}
-        history = {"history": [{"deployedAt": timestamp()}]} if phase == "Succeeded" else {}
-        self.api.patch(self.manifest(folder), {"status": {"operationState": state, **history}}).must()
-        return Run(phase == "Succeeded", message)
+    def report(self, folder, phase, results=()):
+        """`results` pairs each object with the reply to its request and with what that came to if it passed."""
+        steps = [
+            _identity(obj) | {"status": done if reply.ok else "SyncFailed", "message": reply.message}
+            for obj, reply, done in results
+            if reply
+        ]
+        operation = {"sync": {"syncOptions": self.sync_options(folder)}}
+        state = {"phase": phase, "operation": operation, "syncResult": {"resources": steps}}
+        self.api.patch(self.manifest(folder), {"status": {"operationState": state}}).must()
+        return Run(phase == "Succeeded", _failures(reply for _, reply, _ in results))
 
     def _apply(self, argo, obj, options):
-        asked = {*_annotation(obj, SYNC_OPTIONS).split(","), *(f"{key}=true" for key in options)}
+        asked = {*_annotation(obj, SYNC_OPTIONS).split(","), *options}
         self.applied.setdefault(None, {})[path(obj)] = obj
         if "Force=true" in asked and self.api.exists(obj):
             deleted = argo.api.delete(obj, {"propagationPolicy": "Background"})
@@ -136,20 +178,25 @@ class ReplayedArgo(_Replayed, ArgoRepository):
             return argo.replace(obj)
         return argo.sync(obj) if "ServerSideApply=true" in asked else argo.sync_client_side(obj)
 
-    def reconcile_one(self, folder):
+    def reconcile_one(self, folder, prune=True):
         self.report(folder, "Running")
-        argo, options, failed = self._tool(folder), self.options.get(folder, {}), ""
-        if options.get("CreateNamespace"):
-            argo.api.create(namespace(options["into"]), argo.manager)
-        pruned, wanted = self._stale(folder), self.folders[folder]
+        argo, options, results = self._tool(folder), self.sync_options(folder), []
+        if "CreateNamespace=true" in options:
+            argo.api.create(namespace(self.options[folder]["into"]), argo.manager)
+        pruned, wanted = self._stale(folder) if prune else [], self.folders[folder]
+
+        def has_failed():
+            return bool(_failures(reply for _, reply, _ in results))
+
         for wave in sorted({_annotation(obj, WAVE) or "0" for obj in (*pruned, *wanted)}, key=int):
             prunes, applies = (
                 [obj for obj in each if (_annotation(obj, WAVE) or "0") == wave] for each in (pruned, wanted)
             )
             applies.sort(key=lambda obj: obj["kind"] != "Namespace")
-            failed = _failures([self._prune(argo, obj) for obj in prunes])
-            if failed := failed or _failures([self._apply(argo, obj, options) for obj in applies]):
-                break
+            if not has_failed():
+                results += [(obj, self._prune(argo, obj), "Pruned") for obj in prunes]
+            if not has_failed():
+                results += [(obj, self._apply(argo, obj, options), "Synced") for obj in applies]
         self.is_up &= not argo.has_crashed
         self.push()
-        return self.report(folder, "Failed" if failed else "Succeeded", failed)
+        return self.report(folder, "Failed" if has_failed() else "Succeeded", results)

@@ -36,6 +36,7 @@ def takeover(name="settings", namespace="default", data=None, manager="pulumi-ku
         "dryRun": False,
         "options": {"kind": "UpdateOptions", "apiVersion": "meta.k8s.io/v1", "fieldManager": manager},
     }
+    request["options"]["fieldValidation"] = "Warn"
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
 
 

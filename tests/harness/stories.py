@@ -28,6 +28,7 @@ OWNER, ADOPTED, PROTECTED, ADOPT_FROM, INTENT, CONTRIBUTORS, ALLOW_DELETE, MODE 
 )
 _LABELS = (PROTECTED, MODE, "kustomize.toolkit.fluxcd.io/name", "app.kubernetes.io/", "applyset.", "kapp.", "team")
 _LABELS += ("argocd.argoproj.io/instance", "fluxcd.controlplane.io/", "resourceset.", "owner", "kubernetes.io/")
+_LABELS += ("generate.kyverno.io/",)
 
 
 def release(name, namespace="shop"):
@@ -109,6 +110,7 @@ def judge(
     """The verdict on one more write, which has the effects in `also` too. With no story, the write is a create."""
     old = None if story is None else made(*story, **metadata)
     action = Write(ref, User(user), write[0], old, made(*(story or ()), *also, write, **metadata), dry_run)
+    action.validates_fields = True  # So Pulumi's apply is a create.
     return judge_write(policy(config), action, Mode(mode), NOW, lambda: installed)
 
 

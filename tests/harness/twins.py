@@ -8,6 +8,7 @@ from harness.api import path
 from harness.control_plane import ControlPlane
 from harness.guard import SharedGuard
 from harness.objects import namespace
+from harness.replicas import TwoReplicas
 
 _numbers = itertools.count()
 
@@ -47,7 +48,7 @@ class World:
     @contextmanager
     def outage(self):
         if self.guard:
-            self.guard.process.kill()
+            self.guard.kill()
         try:
             yield
         finally:
@@ -64,17 +65,20 @@ def assert_never_worse(guarded, bare, apart_from=()):
 
 
 class Twins(ExitStack):
-    """The two clusters."""
+    """The two clusters. The guard has two replicas, which take turns."""
 
     def __enter__(self):
         super().__enter__()
         self.planes = self.in_both(lambda _: self.enter_context(ControlPlane()), range(2))
-        self._guard = self.enter_context(SharedGuard(self.planes[0]))
+        self._guard = self.enter_context(SharedGuard(self.planes[0], TwoReplicas))
         return self
 
     def in_both(self, work, pair=None):
         with ThreadPoolExecutor(2) as pool:
             return list(pool.map(work, pair or self.planes))
+
+    def uninstall(self):
+        self._guard.uninstall()
 
     def worlds(self, config=None):
         ns = f"story-{next(_numbers)}"

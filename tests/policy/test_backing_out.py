@@ -1,7 +1,5 @@
 """docs/decisions.md, "A refused import": some tools would delete the object when the user gives up."""
 
-import itertools
-
 from harness.stories import ALLOW_DELETE, CRD, NOW, PROTECTED, X, by, edit, gone, judge, made, policy, release, table
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import User, Write
@@ -40,12 +38,11 @@ def test_the_refusal_of(write, options, protects, advice):
     ("story", "protects"),
     {"Helm's": ([HELM], True), "one that an update would have folded first": ([BY_HAND], False)},
 )
-def test_pulumis_apply_that_was_previewed_and_validates_no_fields_is_an_update_of(story, protects):
+def test_pulumis_apply_that_validates_no_fields_is_an_update_of(story, protects):
     write = Write(X, User("ci"), PULUMI[0], made(*story), made(*story, PULUMI))
-    for write.previewed, write.validates_fields in itertools.product((False, True), repeat=2):
+    for write.validates_fields in (False, True):
         verdict = judge_write(policy(), write, Mode.ENFORCE, NOW, str)
-        is_update = write.previewed and not write.validates_fields
-        assert (verdict.denied, bool(verdict.unless_contested)) == (True, protects and is_update)
+        assert (verdict.denied, bool(verdict.unless_contested)) == (True, protects and not write.validates_fields)
 
 
 @table(

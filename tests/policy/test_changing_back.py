@@ -1,5 +1,6 @@
 """docs/decisions.md, "Writes that are changed back"."""
 
+from harness.instances import ARGO_USER, argo, consulting
 from harness.stories import (
     INTENT,
     NAMESPACE,
@@ -32,9 +33,9 @@ ARGO_FOLD = [gone(KUBECTL[0]), by("argocd-controller", LAST_APPLIED)]
 FLUX_PATCH = kustomization("a") | {INTENT: "patch"}
 
 
-def sent(story, effects, manager="", ref=X, mode="enforce", config=""):
-    action = Write(ref, User("ci"), manager, made(*story), made(*story, *effects))
-    verdict = judge_write(policy(config), action, Mode(mode), NOW, str)
+def sent(story, effects, manager="", ref=X, mode="enforce", config="", user="ci", instances=(), **fields):
+    action = Write(ref, User(user), manager, made(*story), made(*story, *effects), **fields)
+    verdict = judge_write(consulting(instances, config=config), action, Mode(mode), NOW, str)
     return answer(verdict), verdict.edit.undo
 
 
@@ -58,6 +59,26 @@ def sent(story, effects, manager="", ref=X, mode="enforce", config=""):
 )
 def test_auth_reconcile_updates(story, options, expected):
     assert sent(story, [RECONCILE], **options) == expected
+
+
+REPLACE = {"argocd.argoproj.io/sync-options": "Replace=true"}
+
+
+@table(
+    ("write", "options", "is_changed_back"),
+    {
+        "removes a subject": (RECONCILE, {"removes_subjects": True}, False),
+        "has the option Replace=true": (edit(RECONCILE[0], APPS | REPLACE), {}, False),
+        "is part of a sync with Replace=true": (RECONCILE, {"instances": [argo("apps", replaces=True)]}, False),
+        "is part of another sync": (RECONCILE, {"instances": [argo("apps")]}, True),
+        "comes from a person's kubectl": (edit("kubectl", APPS), {}, False),
+        "comes from kubectl's code in Argo CD": (edit("kubectl", APPS), {"user": ARGO_USER}, True),
+        "comes from kapp": (edit("kapp", {"kapp.k14s.io/app": "1"}), {"config": "tools: {kapp: on}"}, False),
+    },
+)
+def test_an_unnamed_update_of_anothers_binding_that(write, options, is_changed_back):
+    expected = ("warned changed-back", "binding") if is_changed_back else ("denied foreign", None)
+    assert sent([edit("kubectl-create")], [write], ref=BINDING, **options) == expected
 
 
 @table(
@@ -107,7 +128,7 @@ def test_a_fold(story, effects, options, undo):
 
 def test_a_fold_that_passed_does_not_let_the_tool_delete_the_object():
     user = "system:serviceaccount:argocd:argocd-application-controller"
-    assert answer(judge_deleting([KUBECTL, *ARGO_FOLD], user=user)) == "warned foreign"
+    assert answer(judge_deleting([KUBECTL, *ARGO_FOLD], user=user)) == "denied foreign"
 
 
 PATCH = APPS | {INTENT: "patch"}

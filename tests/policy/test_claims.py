@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.instances import C
 from harness.stories import (
     ADOPT_FROM,
     ALLOW_DELETE,
@@ -41,6 +42,7 @@ A, B = "flux:flux-system/a", "flux:flux-system/b"
 REFUSED = ("denied foreign", "")
 OWNER_PASSES = ("allowed owner", "")
 ROW = ("story", "write", "expected")
+GOES_ON = ("allowed offered", "")
 
 
 def annotated(keys):
@@ -176,8 +178,9 @@ def test_a_namespace_or_crd_of_somebody_elses_is_applied_by(ref, write, expected
             HELM,
             REFUSED,
         ),
-        "a release, after consent to another tool": ([HELM, recorded(adopted("pulumi"))], HELM, REFUSED),
-        "a Pulumi resource, after consent to another": ([PULUMI, recorded(adopted("pulumi:b"))], PULUMI, REFUSED),
+        "a release, after consent to another tool": ([HELM, recorded(adopted("pulumi"))], HELM, GOES_ON),
+        "a release, after that tool has applied": ([HELM, recorded(adopted("pulumi")), PULUMI], HELM, REFUSED),
+        "a Pulumi resource, after consent to another": ([PULUMI, recorded(adopted("pulumi:b"))], PULUMI, GOES_ON),
         "a Pulumi resource, renamed": ([PULUMI], OTHER_PULUMI, REFUSED),
         "another release": ([HELM], OTHER_HELM, REFUSED),
         "another tool's": ([FLUX], ARGO, REFUSED),
@@ -215,7 +218,7 @@ def test_a_namespace_or_crd_of_somebody_elses_is_applied_by(ref, write, expected
         "the first named workspace, after consent to another tool": (
             [TERRAFORM, annotated({OWNER: "pulumi"})],
             by("Terraform-a"),
-            REFUSED,
+            GOES_ON,
         ),
         "Argo CD's installation id, turned on": ([ARGO], by(ARGO[0], application("apps", "eu")), OWNER_PASSES),
     },
@@ -365,7 +368,7 @@ FORMER_PASSES = ("allowed former-owner", "")
         "the former owner, after consent to another": (
             [*let_through(FLUX, A), annotated({OWNER: "terraform"})],
             FLUX,
-            REFUSED,
+            GOES_ON,
         ),
     },
 )
@@ -418,7 +421,7 @@ MOVED = [FLUX, OTHER_FLUX, recorded(adopted(B, A, "move"))]
         ),
         "a fourth time": (FOUGHT_OVER, FLUX, REFUSED),
         "by the one that won": (FOUGHT_OVER, OTHER_FLUX, OWNER_PASSES),
-        "on to a third": (MOVED, THIRD_FLUX, REFUSED),
+        "on to a third": (MOVED, THIRD_FLUX, ("warned move", f"owner={C} adopted={B}>{C}/move")),
         "back after consent": ([FLUX, OTHER_FLUX, recorded(adopted(B, A))], FLUX, REFUSED),
     },
 )
@@ -428,7 +431,7 @@ def test_a_move(story, write, expected):
 
 def test_a_fight_that_warn_mode_lets_go_on_still_ends_in_enforce():
     assert written(judge(FOUGHT_OVER, FLUX, mode="warn")) == f"owner={A} adopted={B}>{A}/fight"
-    assert "have taken it from each other" in judge(FOUGHT_OVER, FLUX).decision.message
+    assert "keep undoing each other's content" in judge(FOUGHT_OVER, FLUX).decision.message
 
 
 LATER, EARLIER = "2026-07-01T00:00:00Z", "2026-05-01T00:00:00Z"
@@ -446,7 +449,25 @@ DEFAULT_ACCOUNT = Ref("", "ServiceAccount", "shop", "default")
         "protected": ([recorded({PROTECTED: "manual"})], PULUMI, {}, REFUSED),
         "claimed by a tool that would have left a marker": ([], FLUX, {}, REFUSED),
         "a controller's child": ([], PULUMI, {"ownerReferences": [{}]}, REFUSED),
-        "a default ServiceAccount": ([], PULUMI, {"ref": DEFAULT_ACCOUNT}, REFUSED),
+        "a default ServiceAccount": ([], PULUMI, {"ref": DEFAULT_ACCOUNT}, OWNER_PASSES),
+        "a default ServiceAccount that was protected": (
+            [edit("kubectl-label", {PROTECTED: "manual"})],
+            PULUMI,
+            {"ref": DEFAULT_ACCOUNT},
+            REFUSED,
+        ),
+        "one whose only key was patched by hand": (
+            [edit("kubectl-patch")],
+            PULUMI,
+            {},
+            ("warned untracked", adoption("none", "pulumi:a", "untracked")),
+        ),
+        "one that was patched by hand and is younger than the guard": (
+            [edit("kubectl-patch")],
+            PULUMI,
+            {"installed": EARLIER},
+            REFUSED,
+        ),
     },
 )
 def test_an_object_with_no_managed_fields(story, write, options, expected):

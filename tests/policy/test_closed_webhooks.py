@@ -1,6 +1,6 @@
 """What the closed webhooks do when a rule has crashed, or the recorder has missed a write."""
 
-from harness.instances import applied_by
+from harness.instances import CLAIM, FLUX_USER, applied_by
 from harness.stories import (
     ALLOW_DELETE,
     MODE,
@@ -66,7 +66,9 @@ def write(last, *story, ref=X, also=()):
         "the same with an override": (delete(OVERRIDDEN), RULE, "enforce", False),
         "a protected object's in a throwaway namespace": (delete(LABELLED), THROWAWAY, "enforce", False),
         "a contested one's there": (delete(CONTESTED), THROWAWAY, "enforce", True),
-        "a held one's there": (delete(edit("upsert-guard", {PROTECTED: "held"})), THROWAWAY, "enforce", True),
+        "Flux's of a claim": (Delete(CLAIM, User(FLUX_USER), made()), "", "enforce", True),
+        "Flux's of a ConfigMap": (Delete(X, User(FLUX_USER), made()), "", "enforce", False),
+        "a moved object's": (delete(by("", adopted("flux:a/b", "flux:a/a", "move"))), "", "enforce", False),
         "a contested one's with an override": (delete(CONTESTED, OVERRIDDEN), THROWAWAY, "enforce", False),
         "a contested throwaway Namespace's": (delete(CONTESTED, ref=NAMESPACE), THROWAWAY, "enforce", False),
         "a create": (Write(X, User("ci"), PULUMI[0], None, made(PULUMI)), "", "enforce", False),

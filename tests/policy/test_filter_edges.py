@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from harness import selection
-from harness.instances import FLUX_USER, applied_by
+from harness.instances import BINDING, CLAIM, FLUX_USER, TENANT, applied_by
 from harness.stories import (
     ADOPTED,
     ALLOW_DELETE,
@@ -20,6 +20,7 @@ from harness.stories import (
     PROTECTED,
     X,
     adopted,
+    application,
     by,
     edit,
     gone,
@@ -35,6 +36,7 @@ from upsert_guard.policy.objects import RBAC, Ref
 BY_HAND, PULUMI, TERRAFORM = edit("kubectl-create"), by("pulumi-kubernetes-a"), by("Terraform")
 LABELLED, RELABELS = edit("upsert-guard", {PROTECTED: "manual"}), by(PULUMI[0], {"team": "a"})
 PARENT, EVENT = {"ownerReferences": [{"uid": "1"}]}, Ref("", "Event", "shop", "x")
+BY_FLUX, SNAPSHOT = {"user": FLUX_USER}, Ref("snapshot.storage.k8s.io", "VolumeSnapshot", "shop", "x")
 SENT, HELD = "updates", "updates claims-closed"
 
 
@@ -284,11 +286,35 @@ THROWAWAY, ENDED = {"config": "throwaway: [shop, x, upsert-*]"}, {f"{ALLOW_DELET
         "an override with an end": ([LABELLED, edit("a", {ALLOW_DELETE: "a"} | ENDED)], {}, "deletes-closed"),
         "a protected object in a throwaway namespace": ([LABELLED], THROWAWAY, "deletes"),
         "a contested one there": ([edit("upsert-guard", {PROTECTED: "contested"})], THROWAWAY, "deletes-closed"),
-        "a held one there": (
-            [applied_by("a"), edit("upsert-guard", {PROTECTED: "held"})],
-            THROWAWAY | {"user": FLUX_USER},
+        "Flux's of a claim": ([BY_HAND], BY_FLUX | {"ref": CLAIM}, "deletes-closed"),
+        "Flux's of a custom resource": ([BY_HAND], BY_FLUX | {"ref": SNAPSHOT}, "deletes-closed"),
+        "Flux's of a binding": ([applied_by("a")], BY_FLUX | {"ref": BINDING}, "deletes"),
+        "Flux's of a claim in a throwaway namespace": ([BY_HAND], THROWAWAY | BY_FLUX | {"ref": CLAIM}, "deletes"),
+        "Flux's of a claim with holds off": (
+            [BY_HAND],
+            BY_FLUX | {"ref": CLAIM, "config": "moves: {holdPrunes: false}"},
+            "deletes",
+        ),
+        "an impersonated tenant's of Flux's claim": (
+            [applied_by("a")],
+            {"user": TENANT, "ref": CLAIM},
             "deletes-closed",
         ),
+        "a person's of Flux's claim": ([applied_by("a")], {"ref": CLAIM}, ""),
+        "a person's of Argo CD's claim": ([by("argocd-controller", application("a"))], {"ref": CLAIM}, "deletes"),
+        "a person's of Argo CD's ConfigMap": ([by("argocd-controller", application("a"))], {}, ""),
+        "a moved object's": ([by("", adopted("flux:a/b", "flux:a/a", "move"))], {}, "deletes"),
+        "that of an object that is fought over": (
+            [by("", adopted("flux:a/b", "flux:a/a", "fight", "contested"))],
+            {},
+            "deletes",
+        ),
+        "a moved object's that a tool was refused": (
+            [by("", adopted("flux:a/b", "flux:a/a", "move")), edit("upsert-guard", {PROTECTED: "contested"})],
+            {},
+            "deletes-closed",
+        ),
+        "a clone's of a protected object": ([edit("background-controller", {PROTECTED: "manual"})], {}, "deletes"),
         "a contested throwaway Namespace": (
             [edit("upsert-guard", {PROTECTED: "contested"})],
             THROWAWAY | {"ref": NAMESPACE},

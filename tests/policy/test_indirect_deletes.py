@@ -94,6 +94,21 @@ def test_a_write_removes_all_the_data_of(story, config, expected):
 
 
 @table(
+    "write, owner, label, config, is_refused",
+    {
+        "a release that adopted it": (HELMS, "helm:shop/web", "adopted", "", False),
+        "a release, with the object protected by hand": (HELMS, "helm:shop/web", "manual", "", True),
+        "a release, with the object under a rule": (HELMS, "helm:shop/web", "adopted", "protect: [{names: [x]}]", True),
+        "Terraform, which may be another state's patch": (by("Terraform"), "terraform", "adopted", "", True),
+    },
+)
+def test_the_last_key_is_removed_by(write, owner, label, config, is_refused):
+    live = made(write, by("", adopted(owner, label=label)))
+    answered = judging(Write(X, User("ci"), write[0], live, live, empties=True), config)
+    assert answered == ("denied empties" if is_refused else "allowed owner")
+
+
+@table(
     "ref, story, metadata, counts",
     {
         "created with kubectl": (X, [BY_HAND], {}, True),

@@ -125,7 +125,7 @@ HELD = Contents(owned={X: "helm:shop/web"})
 @pytest.mark.parametrize("namespaces", OUTCOMES)
 @pytest.mark.parametrize("rule", ["foreign", "shared"])
 def test_each_runs_at_the_weaker_of_its_mode_and_the_namespaces(rule, namespaces, own):
-    options = {"user": FLUX_USER} if rule == "foreign" else {"ref": CRD, "inside": HELD}
+    options = {"user": FLUX_USER.replace("kustomize", "helm")} if rule == "foreign" else {"ref": CRD, "inside": HELD}
     config = f"deletes: {{{rule}: {own or ''}}}"
     found = judge_deleting([BY_HAND], mode=namespaces, config=config, **options).decision
     expected = OUTCOMES[min(own or "warn", namespaces, key=list(OUTCOMES).index)]
@@ -193,7 +193,7 @@ def test_the_refusal_counts_each_owners_objects():
 
 
 def test_a_warning_of_one_rule_hides_neither_a_refusal_nor_a_warning_of_the_other():
-    options = {"ref": NAMESPACE, "user": FLUX_USER, "inside": HELD}
+    options = {"ref": NAMESPACE, "user": FLUX_USER.replace("kustomize", "helm"), "inside": HELD}
     assert answer(judge_deleting([BY_HAND], config="deletes: {shared: enforce}", **options)) == "denied shared"
     assert ["deletes.foreign" in each for each in judge_deleting([BY_HAND], **options).warnings] == [True, False]
 
@@ -339,7 +339,7 @@ def test_the_prune_of_a_moved_object(story, options, expected):
 @table(
     ("write", "now", "expected"),
     {
-        "on, too soon": (THIRD_FLUX, SOONER, ("denied foreign", "")),
+        "on, before it has settled": (THIRD_FLUX, SOONER, ("warned move", f"owner={C} adopted={B}>{C}/move")),
         "on, once it has settled": (THIRD_FLUX, A_DAY_LATER, ("warned move", adoption(B, C, "move"))),
         "back, once it has settled": (FLUX, A_DAY_LATER, ("warned move", adoption(B, A, "move"))),
         "nowhere": (OTHER_FLUX, A_DAY_LATER, ("allowed owner", "")),

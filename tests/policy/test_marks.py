@@ -5,7 +5,7 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from harness.stories import NOW, X, made
+from harness.stories import NOW, PROTECTED, X, by, edit, made, table
 from upsert_guard.policy import marks
 from upsert_guard.policy.objects import Entry, Ref, is_within
 from upsert_guard.policy.patterns import Pattern, patterns
@@ -84,3 +84,20 @@ def test_a_pattern(text, options, name, expected):
     assert [each.capture(name) for each in (Pattern.parse(text, **options), *patterns(text, **options))] == [
         expected
     ] * 2
+
+
+MANUAL = {PROTECTED: "manual"}
+CLONE = {"generate.kyverno.io/policy-name": "copy"}
+
+
+@table(
+    ("story", "expected"),
+    {
+        "in a script's manifest": ([edit("a-script", MANUAL)], "manual"),
+        "from Kyverno's controller": ([edit("background-controller", MANUAL)], ""),
+        "from a program that marks it as a clone": ([by("generate", MANUAL | CLONE)], ""),
+        "on a clone, from a person": ([by("generate", CLONE), edit("kubectl-label", MANUAL)], "manual"),
+    },
+)
+def test_the_label_manual(story, expected):
+    assert marks.protection(X, made(*story)) == expected

@@ -1,6 +1,6 @@
 """docs/decisions.md, "Owners": one standing, which writes, deletes and the commands all read."""
 
-from harness.instances import consulting
+from harness.instances import consulting, flux
 from harness.stories import (
     ADOPT_FROM,
     ALLOW_DELETE,
@@ -25,7 +25,6 @@ from harness.stories import (
 )
 from upsert_guard.policy.deletes.facts import Contents
 from upsert_guard.policy.deletes.inventory import take_stock
-from upsert_guard.policy.ledger import Instance
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import Ref, User, Write
 from upsert_guard.policy.standing import standing_of
@@ -86,11 +85,11 @@ def test_consent_in_git_to_an_object_with_a_copied_marker_may_name(named):
 @table(
     ("instances", "metadata", "expected"),
     {
-        "the instance lists it": ([Instance(FLUX_ID, "a", {X})], {}, "allowed owner"),
-        "the instance is new too": ([Instance(FLUX_ID, "a")], {}, "allowed owner"),
-        "it lists only others": ([Instance(FLUX_ID, "a", {CRD})], {}, "denied foreign"),
+        "the instance lists it": ([flux("a", listed=[X])], {}, "allowed owner"),
+        "the instance is new too": ([flux("a")], {}, "allowed owner"),
+        "it lists only others": ([flux("a", listed=[CRD])], {}, "denied foreign"),
         "it cannot be found": ([], {}, "denied foreign"),
-        "the object has a parent": ([Instance(FLUX_ID, "a", {X})], CHILD, "denied foreign"),
+        "the object has a parent": ([flux("a", listed=[X])], CHILD, "denied foreign"),
     },
 )
 def test_an_unknown_backup_tool_restored_the_marker_and(instances, metadata, expected):

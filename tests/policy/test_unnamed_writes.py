@@ -56,7 +56,7 @@ def unnamed(story, write, config="", ref=X, **metadata):
         "another Application's": ([edit(AGENT, application("old"))], edit(AGENT, APPS), "warned move"),
         "with consent": ([BY_HAND, by("", adopted("argocd:apps"))], edit(AGENT, APPS), "allowed consent"),
         "with consent in Git": ([BY_HAND], edit(AGENT, APPS | {ADOPT_FROM: "none"}), "allowed adopt-from"),
-        "kubectl's reconcile": ([BY_HAND], edit("kubectl", SHARED), REFUSED),
+        "kubectl's reconcile by a person": ([BY_HAND], edit("kubectl", SHARED), NO_CLAIM),
         "kubectl's reconcile of its own": ([edit("kubectl")], edit("kubectl", SHARED), NO_CLAIM),
         "the same, with a tracking id": ([edit("kubectl")], edit("kubectl", APPS), REFUSED),
         "any program, with a tracking id that names the object": ([BY_HAND], edit("a", APPS), REFUSED),
@@ -73,6 +73,10 @@ def unnamed(story, write, config="", ref=X, **metadata):
 )
 def test_a_write_that_names_no_manager(story, write, expected):
     assert answer(unnamed(story, write)) == expected
+
+
+def test_kubectls_reconcile_with_the_shared_label_is_argo_cds_if_the_user_is_bound_to_it():
+    assert answer(unnamed([BY_HAND], edit("kubectl", SHARED), "tools: {argocd: {users: [ci]}}")) == REFUSED
 
 
 def test_a_restore_that_puts_argo_cds_entry_back_is_no_claim():

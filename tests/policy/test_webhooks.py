@@ -29,9 +29,9 @@ def test_the_default_webhooks():
     mutating, validating = (" ".join(map(short, each)) for each in plan(policy()).values())
     assert mutating == in_each_mode("creates{}", "updates{}") + " cluster-creates cluster-updates"
     assert validating == (
-        "claims-closed references-closed deletes-closed deletes foreign "
-        "claims-enforce-closed references-enforce-closed deletes-enforce-closed deletes-enforce foreign-enforce "
-        "deletes-warn foreign-warn deletes-audit foreign-audit "
+        "claims-closed references-closed deletes-closed deletes "
+        "claims-enforce-closed references-enforce-closed deletes-enforce-closed deletes-enforce "
+        "deletes-warn deletes-audit "
         "cluster-claims-closed cluster-references-closed cluster-deletes-closed cluster-deletes "
         "releases uninstalls"
     )
@@ -52,7 +52,7 @@ def test_each_name_tells_its_settings(config):
         name, rule = short(hook), hook["rules"][0]
         mode = next((f"/{each}" for each in ("enforce", "warn", "audit") if each in name), "")
         is_recorder = not config and ("creates" in name or "updates" in name)
-        is_by_label = name.startswith(("deletes", "doctor")) or "references" in name
+        is_by_label = name == "doctor" or "references" in name
         assert hook["path"] == ("/mutate" if is_recorder else "/validate") + mode
         assert hook["failurePolicy"] == ("Fail" if name.endswith("closed") else "Ignore")
         assert hook["timeoutSeconds"] == (10 if name.startswith(("cluster-deletes", "releases", "uninstalls")) else 5)

@@ -8,9 +8,8 @@ import pytest
 
 from harness.instances import (
     ARGO_USER,
-    EARLIER,
+    CLAIM,
     FLUX_USER,
-    GUARD_USER,
     A,
     B,
     Y,
@@ -46,7 +45,6 @@ from harness.stories import (
 from upsert_guard.policy import helm_records
 from upsert_guard.policy.closed_webhooks import require_record
 from upsert_guard.policy.deletes.facts import Contents
-from upsert_guard.policy.ledger import Refusal
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.messages import release_messages, write_messages
 from upsert_guard.policy.objects import RBAC, Delete, Ref, User, Write
@@ -104,16 +102,6 @@ def in_a_record(operation, server_side, *refs, hooks=(), mode="enforce"):
 
 def namespace_of(story, config=STRICT, user="ci", **inside):
     return judge_deleting(story, NAMESPACE, config=config, user=user, inside=Contents(**inside))
-
-
-def in_a_circle():
-    pair = [argo("a", listed={Y}, pruning={X}), argo("b", listed={X}, pruning={Y}, is_refused=True)]
-    return deleting([by("argocd-controller", application("a", "eu"))], consulting(pair), ARGO_USER)
-
-
-def after_a_circle():
-    move = {key: value.replace("admin", GUARD_USER) for key, value in adopted("argocd:a", "argocd:b", "move").items()}
-    return deleting([ARGO, by("", move)], consulting([argo("a"), argo("b")]), ARGO_USER)
 
 
 def evidence(*story):
@@ -233,17 +221,26 @@ CASES = {
         user=FLUX_USER,
         config="deletes: {foreign: off}",
     ),
-    "Flux replaces what it may patch": lambda: deleting(
-        [BY_HAND, by("", {CONTRIBUTORS: "flux"})], policy("deletes: {foreign: off}"), follows_dry_run=True
+    "Flux's force makes way": lambda: deleting([BY_HAND, by("", {CONTRIBUTORS: "flux"})], policy()),
+    "a held prune": lambda: deleting(
+        [applied_by("a")], consulting([flux("a"), flux("b", shows_refusal=True)]), ref=CLAIM
     ),
-    "a held prune": lambda: deleting([applied_by("a")], consulting([flux("a"), flux("b", is_refused=True)])),
-    "one that is held for a third instance": lambda: deleting(
-        [ARGO], consulting([argo("a"), argo("b", listed={X}), argo("c", is_refused=True)]), ARGO_USER
+    "one that is held for a dependent instance": lambda: deleting(
+        [applied_by("a")],
+        consulting([flux("a"), flux("b", depends_on=("c",)), flux("c", "", shows_refusal=True)]),
+        ref=CLAIM,
     ),
-    "one in a circle": in_a_circle,
-    "its repeat": after_a_circle,
-    "one with the lists out of reach": lambda: deleting([applied_by("a")], consulting([], problem="no answer")),
-    "the same after a refusal": lambda: deleting([applied_by("a")], consulting([], [Refusal(B, EARLIER)], "no answer")),
+    "one that another Application lists": lambda: deleting(
+        [ARGO], consulting([argo("a"), argo("b", listed=[CLAIM])]), ARGO_USER, CLAIM
+    ),
+    "one with the lists out of reach": lambda: deleting([applied_by("a")], consulting([], is_current=False), ref=CLAIM),
+    "Flux applies what a person has made anew": lambda: judge_write(
+        consulting([flux("a", listed=[X])]),
+        Write(X, User("ci"), "kustomize-controller", made(BY_HAND), made(BY_HAND, applied_by("a"))),
+        Mode.ENFORCE,
+        NOW,
+        str,
+    ),
     "a Namespace with protected objects": lambda: namespace_of([PULUMI], protected={Y: False, X: True}),
     "the same under a rule": lambda: namespace_of([BY_HAND], protected={X: True}),
     "one that could not be searched": lambda: namespace_of([PULUMI], gaps=GAPS),

@@ -13,6 +13,7 @@ AUDIT_LEASE = f"{NAME}-audit"
 RECENT_LEASE = f"{NAME}-recent"
 OVERRIDES_LEASE = f"{NAME}-overrides"
 USERS_LEASE = f"{NAME}-users"
+REFUSALS_LEASE = f"{NAME}-refusals"
 FILTER_LEASE = f"{NAME}-filter"
 # On a webhook configuration, it asks the guard to fill in the webhooks.
 SELF_REGISTERED = f"{NAME}.io/self-registered"

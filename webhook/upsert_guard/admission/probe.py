@@ -33,6 +33,8 @@ class Identity(msgspec.Struct):
     manager: str
     recorder: bool = True
     account: str = NAME
+    # The state of the replica's copy of each tool's lists.
+    lists: dict[str, str] = {}
 
 
 def is_probe(write: Write) -> bool:
@@ -53,12 +55,12 @@ def is_takeover(write: Write) -> bool:
     return write.dry_run and write.ref.type == NAMESPACE and write.ref.name in SYSTEM_NAMESPACES
 
 
-def identity(policy: Policy, fingerprint: str) -> str:
+def identity(policy: Policy, fingerprint: str, lists: dict[str, str]) -> str:
     # A tool whose dry runs are only warned keeps the probe out of the refusal alerts.
     tools = sorted(policy.tools, key=lambda tool: (tool.by_marker, not tool.warn_on_dry_run))
     managers = (each.fill("doctor") for tool in tools for each in tool.managers)
     found = Identity(__version__, policy.mode, policy.namespace, fingerprint, policy.cascades, next(managers, ""))
-    found.recorder, found.account = policy.recorder, policy.service_account
+    found.recorder, found.account, found.lists = policy.recorder, policy.service_account, lists
     return _PREFIX + msgspec.json.encode(found).decode()
 
 

@@ -4,8 +4,9 @@ from typing import Literal
 
 import msgspec
 
+from upsert_guard.policy import marks
 from upsert_guard.policy.helm_records import begins_uninstall, is_pending_record
-from upsert_guard.policy.objects import CRD, DATA_KINDS, NAMESPACE, Delete, Meta, Ref, User, Write
+from upsert_guard.policy.objects import BINDINGS, CRD, DATA_KINDS, NAMESPACE, Delete, Meta, Ref, User, Write
 
 # A review holds two objects of up to 3 MiB each, and their encoding.
 MAX_BYTES = 8 * 1024 * 1024
@@ -99,6 +100,9 @@ def decode(body: bytes | bytearray) -> Review:
     review = Review(request.uid, request.operation, request.kind.version, request.resource.resource, _action(request))
     if request.old_object:
         review.old_subjects = request.old_object.subjects
+    # Only an object that has changed hands before can be fought over.
+    if isinstance(review.action, Write) and review.action.old and review.action.old.has(marks.RECORD):
+        review.action.changes_content = _content(body, "oldObject") != _content(body, "object")
     if isinstance(review.action, Delete) and review.action.ref.type == CRD:
         review.whole_object = _whole(body, "oldObject")
     elif isinstance(review.action, Write) and (is_pending_record(review.action) or begins_uninstall(review.action)):
@@ -106,12 +110,27 @@ def decode(body: bytes | bytearray) -> Review:
     return review
 
 
-def _whole(body: bytes | bytearray, field: str) -> bytes:
+def _members(text: bytes | bytearray | msgspec.Raw) -> dict[str, msgspec.Raw]:
     try:
-        request = msgspec.json.decode(body, type=dict[str, msgspec.Raw])["request"]
-        return bytes(msgspec.json.decode(request, type=dict[str, msgspec.Raw])[field])
+        return msgspec.json.decode(text, type=dict[str, msgspec.Raw])
     except (ValueError, RecursionError):
         raise BadReviewError("its keys are not UTF-8") from None
+
+
+def _whole(body: bytes | bytearray, field: str) -> bytes:
+    return bytes(_members(_members(body)["request"])[field])
+
+
+def _content(body: bytes | bytearray, field: str) -> dict[str, msgspec.Raw]:
+    """Returns the object's sections as unparsed bytes. The API server always encodes the same values alike."""
+    return {name: text for name, text in _members(_whole(body, field)).items() if name not in ("metadata", "status")}
+
+
+def _subjects(found: _Object) -> set[bytes]:
+    try:
+        return set(map(bytes, msgspec.json.decode(found.subjects, type=list[msgspec.Raw] | None) or ()))
+    except (ValueError, RecursionError):
+        raise BadReviewError("its subjects are not a list") from None
 
 
 def _action(request: _Request) -> Write | Delete | None:
@@ -127,6 +146,8 @@ def _action(request: _Request) -> Write | Delete | None:
     write.validates_fields = bool(options.field_validation)
     if write.ref.type in DATA_KINDS and request.old_object and request.object:
         write.empties = request.old_object.has_data and not request.object.has_data
+    if write.ref.type in BINDINGS and request.old_object and request.object:
+        write.removes_subjects = not _subjects(request.old_object) <= _subjects(request.object)
     return write
 
 

@@ -40,7 +40,7 @@ MEANING = {
     ),
     Finding.IN_TWO_STATES: "Removing either state entry deletes the object that the other still wants.",
     Finding.ORPHAN: "The tool made it, but none of the given states lists it. Import it, or remove it yourself.",
-    Finding.LEFT_BEHIND: "Its owner no longer exists. Give it a new one, or remove it yourself.",
+    Finding.LEFT_BEHIND: "Its owner was not found. Give it a new one, or remove it yourself.",
     Finding.COPIED_MARKER: "It has the marker of a tool that never wrote it, and that tool may prune it.",
     Finding.SHARED: "Deleting it would delete the objects of several owners.",
     Finding.ADOPTED: "The guard recorded an adoption, so deleting it needs `allow-delete`.",
@@ -158,7 +158,7 @@ def _overlap(first: msgspec.Raw, second: msgspec.Raw) -> bool:
 
 
 def _may_be_a_tools(ref: Ref, meta: Meta, recorded_since: str | None) -> bool:
-    if ref.is_default_account or meta.owner_references or ref.namespace.startswith("kube-"):
+    if ref.is_in_every_namespace or meta.owner_references or ref.namespace.startswith("kube-"):
         return False
     # Had a tool made it since then, the recorder would have said so.
     return not recorded_since or (meta.creation_timestamp or "") < recorded_since

@@ -62,7 +62,8 @@ def scan(
     parallel: int = 4,
 ) -> Report:
     """Scans one namespace, with its Namespace object, or else the whole cluster."""
-    policy = build_policy(config).consulting(LedgerReader(client).until())
+    policy = build_policy(config)
+    policy = policy.consulting(LedgerReader(client, policy).until())
     discovery = Discovery(client, ignore_groups=config.cascade.ignore_groups)
     kinds = [each for each in discovery.stored if not namespace or each.namespaced or str(each) == str(NAMESPACES)]
     report = Report(client.host, f"namespace {namespace}" if namespace else "all namespaces", timestamp())

@@ -11,11 +11,10 @@ from upsert_guard.audit.scan import Report
 from upsert_guard.cluster.discovery import Resource
 from upsert_guard.cluster.journal import Entry
 from upsert_guard.config.object_rules import MOST_RULES
-from upsert_guard.policy.deletes.parents import CLAIM
 from upsert_guard.policy.helm_records import RELEASE
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.messages.text import first_few, plain
-from upsert_guard.policy.objects import ACCOUNT_PREFIX, CRD, Meta, Ref, User
+from upsert_guard.policy.objects import ACCOUNT_PREFIX, CLAIM, CRD, Meta, Ref, User
 from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.verdict import Family, Outcome, Reason
 

@@ -18,10 +18,9 @@ from upsert_guard.policy.registry import SUMMARIES
 from upsert_guard.policy.scope import mode_of
 from upsert_guard.policy.standing import standing_of
 from upsert_guard.policy.standing.former_owners import present_owner
-from upsert_guard.policy.verdict import Reason
 from upsert_guard.preflight.check import Answer, Preflight
 
-_LISTINGS = {Listing.LISTED: "lists it", Listing.DROPPED: "no longer lists it", Listing.GONE: "no longer exists"}
+_LISTINGS = {Listing.LISTED: "lists it", Listing.DROPPED: "no longer lists it", Listing.GONE: "was not found"}
 _ASSUMED = "the defaults, since the cluster's was not found; the answers below may differ from the guard's"
 _WRITES = {"newParent": "A new parent:", "emptying": "Emptying it:"}
 
@@ -93,7 +92,7 @@ def _explain(preflight: Preflight, asked: str | None, ref: Ref, meta: Meta) -> E
 def _protection(found: Explanation) -> str:
     if found.override:
         return f"no, it has {marks.ALLOW_DELETE.name}: {found.override}"
-    has_settled = found.adopted and found.adopted.how == Reason.MOVE
+    has_settled = found.adopted and found.adopted.how in marks.MOVES
     return found.protected or ("no, its move has settled" if has_settled else "no")
 
 

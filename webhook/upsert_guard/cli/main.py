@@ -242,6 +242,7 @@ def doctor(**options: Any) -> None:
 
 @cli.command()
 @click.option("--purge", is_flag=True, help="Also remove every mark from every object.")
+@click.option("--force", is_flag=True, help="Go on even if Flux or Argo CD would then prune what the guard has kept.")
 @_cluster
 @_output("table", "json")
 @_dry_run

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
+import msgspec
 
 from upsert_guard.audit.formats import table
 from upsert_guard.cli.session import Session
 from upsert_guard.cluster.discovery import Discovery
+from upsert_guard.config.compile import build_policy
 from upsert_guard.diagnose import doctor as checks
+from upsert_guard.diagnose.waiting_prunes import waiting_prunes
 from upsert_guard.errors import GuardError
 from upsert_guard.install import uninstall as removal
+from upsert_guard.policy.messages.text import plain
 
 
 def doctor(**options: Any) -> int:
@@ -24,9 +28,11 @@ def doctor(**options: Any) -> int:
     return 1 if any(each.status == "failed" for each in results) else 0
 
 
-def uninstall(purge: bool, dry_run: str, **options: Any) -> int:
+def uninstall(purge: bool, force: bool, dry_run: str, **options: Any) -> int:
     session, is_dry = Session(**options), dry_run != "none"
     client, namespace = session.client, session.chosen_namespace or session.guard_namespace
+    if not force:
+        _require_no_waiting_prune(session, namespace)
 
     def steps() -> Iterator[str]:
         yield from removal.remove_webhooks(client, is_dry)
@@ -43,3 +49,18 @@ def uninstall(purge: bool, dry_run: str, **options: Any) -> int:
     kept = f"The Namespace {namespace} stays" + ("." if purge else ", as do the marks on objects (see --purge).")
     session.show(done, "Nothing was changed." if is_dry else f"The guard is uninstalled. {kept}")
     return 0
+
+
+def _require_no_waiting_prune(session: Session, namespace: str) -> None:
+    # The installed configuration is not needed for this, and a broken one must not keep the guard installed.
+    policy = build_policy(msgspec.structs.replace(session.local, namespace=namespace))
+    try:
+        waiting = waiting_prunes(session.client, policy)
+    except GuardError as error:
+        raise GuardError(f"cannot tell whether a prune is waiting: {error}. To uninstall anyway, add --force") from None
+    if waiting:
+        lines = "".join(f"\n  {plain(each)}" for each in waiting)
+        raise GuardError(
+            f"nothing was uninstalled, since only the guard keeps these from happening:{lines}\n"
+            "The status of each instance says how to mend it. To uninstall anyway, add --force."
+        )

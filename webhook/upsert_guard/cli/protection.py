@@ -1,18 +1,21 @@
 """`adopt`, `protect` and `allow-delete`, and what every command that changes marks shares."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
+from upsert_guard.admission import probe
 from upsert_guard.cli.targets import Targets
 from upsert_guard.clock import timestamp
 from upsert_guard.cluster import cleanup
-from upsert_guard.cluster.discovery import Resource
+from upsert_guard.cluster.client import ApiError, Client
+from upsert_guard.cluster.discovery import NAMESPACES, Resource
 from upsert_guard.cluster.identity import whoami
 from upsert_guard.cluster.metadata import write_marks
 from upsert_guard.config.decode import convert
 from upsert_guard.config.values import Duration
 from upsert_guard.errors import GuardError
+from upsert_guard.names import NAME
 from upsert_guard.policy import marks
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.messages.text import plain, target
@@ -123,7 +126,9 @@ def protect(**options: Any) -> int:
         lasting = "" if move_of(ref, meta) else standing.label
         if lasting and standing.protection:
             return UNCHANGED
-        command.write(resource, ref, meta, {marks.PROTECTED: lasting or "manual", **_NO_OVERRIDE})
+        # A label that was copied here has the right value already, and counts once its copier no longer lists it.
+        fields = {} if standing.label else cleanup.unlisted(meta, marks.PROTECTED)
+        command.write(resource, ref, meta, {marks.PROTECTED: lasting or "manual", **_NO_OVERRIDE}, fields)
         return "protected"
 
     return command.run(change)
@@ -134,9 +139,30 @@ def allow_delete(reason: str, duration: str, **options: Any) -> int:
         raise GuardError("--reason must say why")
     until = None if duration == "ever" else timestamp(convert(Duration, duration, "--for").total_seconds())
     command = Command(**options)
+    client = command.session.client
+    is_answering = cache(partial(_answers_probe, client))
 
     def change(resource: Resource, ref: Ref, meta: Meta) -> str:
         command.write(resource, ref, meta, {marks.ALLOW_DELETE: reason, marks.ALLOW_DELETE_UNTIL: until})
+        if until and not is_answering() and _needs_the_guard(client, resource, ref):
+            return f"may be deleted until {until}, but not while the guard is down. To delete it now, add --for ever"
         return f"may be deleted {f'until {until}' if until else 'at any time'}"
 
     return command.run(change)
+
+
+def _answers_probe(client: Client) -> bool:
+    try:
+        answer = client.send("POST", NAMESPACES.path(), probe.REQUEST, query={"dryRun": "All"})
+    except ApiError:
+        return False
+    return probe.read_identity(answer.headers.getlist("Warning")) is not None
+
+
+def _needs_the_guard(client: Client, resource: Resource, ref: Ref) -> bool:
+    """Returns whether a dry run of the delete fails because the API server cannot call the guard."""
+    try:
+        client.send("DELETE", resource.path(ref.namespace, ref.name), query={"dryRun": "All"})
+    except ApiError as error:
+        return "failed calling webhook" in str(error) and NAME in str(error)
+    return False

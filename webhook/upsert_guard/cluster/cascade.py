@@ -107,7 +107,10 @@ class Cascades:
         # The storage version needs no conversion webhook, which may be gone by now.
         served = sorted((each for each in spec.versions if each.served), key=lambda each: not each.storage)
         if not served:
-            return Contents(gaps=[f"{spec.names.plural}.{spec.group} (no version is served)"])
+            # Nobody can read or label its objects, so only a rule that names the kind shows that they matter.
+            unread, kind = [f"{spec.names.plural}.{spec.group} (no version is served)"], (spec.group, spec.names.kind)
+            is_named = any(rule.kinds and rule.covers_kind(*kind) for rule in self.policy.protect)
+            return Contents(gaps=unread) if is_named else Contents(uncounted=unread)
         resource = Resource(spec.group, served[0].name, spec.names.plural, spec.names.kind, spec.scope == "Namespaced")
         try:
             modes = labelled_modes(self.client, self.policy.mode, deadline) if resource.namespaced else {}

@@ -46,6 +46,11 @@ def unheld(meta: Meta, field: str) -> dict[str, object]:
     return _without(meta, (f"f:{field}",), lambda _: True)
 
 
+def unlisted(meta: Meta, key: Key) -> dict[str, object]:
+    """The managedFields part of a patch after which no manager lists this label or annotation."""
+    return _without(meta, ("f:metadata", f"f:{key.where}", f"f:{key.name}"), lambda _: True)
+
+
 def release(
     client: Client, tools: Catalog, resource: Resource, meta: Meta, dry_run: bool, keep_label: bool = False
 ) -> None:

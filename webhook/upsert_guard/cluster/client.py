@@ -149,18 +149,14 @@ class Client:
         offset = parsedate_to_datetime(date).timestamp() - received if date else 0
         return datetime.fromtimestamp(time.time() + (offset if abs(offset) > _CLOCK_TOLERANCE_SECONDS else 0), UTC)
 
-    def changes(self, collection: str, name: str, accept: str, seconds: int = 60) -> Iterator[None]:
-        """Yields at once if the object exists, and then whenever it changes, until the server ends the watch."""
-        query = {"watch": 1, "fieldSelector": f"metadata.name={name}", "timeoutSeconds": seconds}
-        timeout = urllib3.Timeout(connect=5, read=seconds + 5)
+    def watch(self, collection: str, query: Mapping[str, object], seconds: int, accept: str = JSON) -> Iterator[bytes]:
+        """Opens a watch, and returns its events as lines of JSON. The server ends it after so many seconds."""
+        query, timeout = {**query, "watch": 1, "timeoutSeconds": seconds}, urllib3.Timeout(connect=5, read=seconds + 5)
         response = self._request("GET", collection, query, {"Accept": accept}, timeout=timeout, preload_content=False)
-        try:
-            yield from (None for _ in _successful(response).stream(None))
-        except urllib3.exceptions.HTTPError as error:
-            raise ApiError(0, f"the watch broke off: {error}") from None
+        return _lines(_successful(response))
 
     def call(self, method: str, path: str, body: object = None, **options: Any) -> dict[str, Any]:
-        return _decode(self.send(method, path, body, **options).data, dict[str, Any])
+        return decode(self.send(method, path, body, **options).data, dict[str, Any])
 
     def find(self, path: str, timeout: float = 30) -> dict[str, Any] | None:
         try:
@@ -177,7 +173,7 @@ class Client:
             if (left := deadline - time.monotonic()) <= 0:
                 raise ApiError(0, "timed out")
             try:
-                return _decode(self.send("GET", path, timeout=left, **options).data, shape)
+                return decode(self.send("GET", path, timeout=left, **options).data, shape)
             except ApiError as error:
                 pause = next(pauses, None)
                 if not error.transient or pause is None or time.monotonic() + pause >= deadline:
@@ -195,7 +191,16 @@ def _successful(response: urllib3.BaseHTTPResponse) -> urllib3.BaseHTTPResponse:
     raise ApiError(response.status, message or response.reason or "")
 
 
-def _decode(data: bytes, shape: type[T]) -> T:
+def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    try:
+        yield from response
+    except urllib3.exceptions.HTTPError as error:
+        raise ApiError(0, f"the watch broke off: {error}") from None
+    finally:
+        response.close()
+
+
+def decode(data: bytes | msgspec.Raw, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=shape)
     except (ValueError, RecursionError) as error:

@@ -1,6 +1,7 @@
 """One of the guard's own Leases. Its replicas share small state in them, since the guard never judges that kind."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 from upsert_guard.cluster.client import MERGE_PATCH, ApiError, Client
 from upsert_guard.names import Manifest, manifest
@@ -16,8 +17,8 @@ def renewal(holder: str) -> Manifest:
 class Lease:
     def __init__(self, client: Client, namespace: str, name: str) -> None:
         self.client, self.namespace, self.name = client, namespace, name
-        self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
-        self._path = f"{self._collection}/{name}"
+        self.collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
+        self._path = f"{self.collection}/{name}"
 
     def __str__(self) -> str:
         return f"the Lease {self.namespace}/{self.name}"
@@ -34,15 +35,27 @@ class Lease:
 
     def save(self, lease: Manifest) -> Manifest:
         """Fails with the status 409 if another replica has written it since it was read."""
-        method, path = ("PUT", self._path) if "uid" in lease["metadata"] else ("POST", self._collection)
+        method, path = ("PUT", self._path) if "uid" in lease["metadata"] else ("POST", self.collection)
         return self.client.call(method, path, lease, timeout=_SECONDS)
 
     def renew(self, holder: str) -> None:
         """Whoever held it."""
-        change = {"spec": renewal(holder)}
+        self.merge({"spec": renewal(holder)})
+
+    def merge(self, change: Manifest, seconds: float = _SECONDS) -> None:
+        """Applies a merge patch, which no other replica's write can make fail. It makes the Lease if there is none."""
+        patch = partial(self.client.send, "PATCH", self._path, change, content=MERGE_PATCH, timeout=seconds)
         try:
-            self.client.send("PATCH", self._path, change, content=MERGE_PATCH, timeout=_SECONDS)
+            patch()
         except ApiError as error:
             if error.status != 404:
                 raise
-            self.save(self._blank() | change)
+            self._create(seconds)
+            patch()
+
+    def _create(self, seconds: float) -> None:
+        try:
+            self.client.send("POST", self.collection, self._blank(), timeout=seconds)
+        except ApiError as error:
+            if error.status != 409:  # Otherwise another replica was first.
+                raise

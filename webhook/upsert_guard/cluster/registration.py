@@ -9,7 +9,7 @@ import msgspec
 from upsert_guard.clock import timestamp
 from upsert_guard.cluster import cleanup
 from upsert_guard.cluster.client import MERGE_PATCH, ApiError, Client
-from upsert_guard.cluster.metadata import ONLY_METADATA
+from upsert_guard.cluster.metadata import ONLY_METADATA, named
 from upsert_guard.names import MUTATING, NAME, SELF_REGISTERED, VALIDATING, Manifest
 from upsert_guard.policy.objects import Meta
 
@@ -18,8 +18,9 @@ PATHS = {kind: f"/apis/admissionregistration.k8s.io/v1/{kind.lower()}s/{NAME}" f
 _FIRST_FILLED = f"{NAME}.io/first-filled"
 
 
-def changes_of(client: Client, kind: str) -> Iterator[None]:
-    return client.changes(PATHS[kind].removesuffix(f"/{NAME}"), NAME, ONLY_METADATA)
+def changes_of(client: Client, kind: str) -> Iterator[bytes]:
+    """Yields at once if the configuration exists, and then whenever it changes, for a minute."""
+    return client.watch(PATHS[kind].removesuffix(f"/{NAME}"), {"fieldSelector": named(NAME)}, 60, ONLY_METADATA)
 
 
 class Registration:

@@ -41,6 +41,7 @@ def build_policy(config: Config) -> Policy:
         exempt_groups=checked_patterns(config.exempt.groups, "exempt.groups"),
         cascades=config.cascade.enabled,
         foreign=deletes.foreign or default,
+        foreign_when_certain=deletes.foreign or Mode.ENFORCE,
         shared=deletes.shared or for_contents,
         hand_made=deletes.hand_made or for_contents,
         sweeping=deletes.sweeping or default,

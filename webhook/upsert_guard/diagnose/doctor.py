@@ -15,6 +15,7 @@ from upsert_guard.cluster.discovery import NAMESPACES, Discovery, require_suppor
 from upsert_guard.cluster.identity import may
 from upsert_guard.cluster.metadata import list_metadata
 from upsert_guard.cluster.registration import Registration
+from upsert_guard.cluster.watch import State
 from upsert_guard.config.schema import Roles
 from upsert_guard.diagnose import other_policies
 from upsert_guard.errors import GuardError
@@ -70,6 +71,7 @@ def examine(client: Client, namespace: str) -> Iterator[Check]:
         yield _filter(registration, identity)
         yield _fires(client, identity)
         yield from _cascades(said, identity)
+        yield from _lists(identity)
         yield from _marks_allowed(client, identity) if recorder else ()
     yield from _permitted(client, identity or probe.Identity("", "", namespace, "", True, "", recorder))
     yield from _own_seats(client)
@@ -118,6 +120,19 @@ def _cascades(said: str, identity: probe.Identity) -> Iterator[Check]:
             "repair or delete its APIService, or if it stores nothing, add its group to cascade.ignoreGroups"
         )
         yield Check("cascades", "failed" if identity.cascades else "warning", detail)
+
+
+def _lists(identity: probe.Identity) -> Iterator[Check]:
+    for tool, state in identity.lists.items():
+        if state == State.CURRENT:
+            yield Check("lists", "ok", f"the guard's copy of {tool}'s lists is current")
+        elif state == State.FORBIDDEN:
+            yield Check("lists", "warning", f"the guard may not watch {tool}'s lists, so its prunes may not be held")
+        elif state != State.ABSENT:
+            detail = (
+                f"the guard's copy of {tool}'s lists is not current, so its prunes of data are refused; see the log"
+            )
+            yield Check("lists", "failed", detail)
 
 
 def _trusted(registration: Registration, failure: str, now: datetime) -> Check:

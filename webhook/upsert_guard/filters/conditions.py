@@ -25,7 +25,6 @@ class Filters:
             deletes.matches_a_rule(tuple(each for each in policy.protect if (each.mode is Mode.ENFORCE) == is_enforced))
             for is_enforced in (True, False)
         )
-        self._labelled = any_of(deletes.is_labelled(), deletes.is_held_prune() if policy.hold_prunes else "")
         self._pardoned = any_of(
             deletes.delete_allowed(),
             TERMINATING,
@@ -98,36 +97,31 @@ class Filters:
 
     def closed_deletes(self, cluster_scoped: bool) -> str:
         """Deletes that must fail, in `enforce`, when the guard cannot answer."""
-        return all_of("oldObject != null", self._is_held(cluster_scoped), negate(self._pardoned), JUDGED_KIND)
+        return all_of("oldObject != null", self._must_not_pass(cluster_scoped), negate(self._pardoned), JUDGED_KIND)
 
-    def open_deletes(self, enforced: str, cluster_scoped: bool, with_unprotected: bool) -> str:
+    def open_deletes(self, enforced: str, cluster_scoped: bool) -> str:
         """The other deletes that the guard must see. `enforced` is CEL for whether the closed webhook applies."""
-        unprotected = self._may_be_others(cluster_scoped) if with_unprotected else ""
-        others = any_of(self._labelled_or_cascades(cluster_scoped), unprotected, self._on_trial)
+        protected = any_of(deletes.is_labelled(), self._cascades(cluster_scoped), self._on_trial)
+        others = any_of(protected, self._may_be_others(cluster_scoped))
         if enforced == "false":
             return all_of("oldObject != null", any_of(self.by_rule, others), JUDGED_KIND)
         passes = any_of(negate(enforced), self._pardoned)
-        return all_of("oldObject != null", cel.choose([(self._is_held(cluster_scoped), passes)], others), JUDGED_KIND)
-
-    def unlabelled_deletes(self) -> str:
-        """For `foreign` and `prune`, where the other webhooks for deletes select objects by the `protected` label."""
-        return all_of("oldObject != null", self._may_be_others(False), negate(self._labelled), JUDGED_KIND)
-
-    def _labelled_or_cascades(self, cluster_scoped: bool) -> str:
-        return any_of(self._labelled, self._cascades(cluster_scoped))
+        chosen = cel.choose([(self._must_not_pass(cluster_scoped), passes)], others)
+        return all_of("oldObject != null", chosen, JUDGED_KIND)
 
     def _cascades(self, cluster_scoped: bool) -> str:
         return deletes.cascades() if cluster_scoped and self.policy.cascades else ""
 
-    def _is_held(self, cluster_scoped: bool) -> str:
+    def _must_not_pass(self, cluster_scoped: bool) -> str:
         """A `protect` rule holds in kube-system too, since somebody asked for it."""
-        guarded = any_of(self._cascades(cluster_scoped), all_of(self._labelled, negate(deletes.label_is_a_copy())))
+        labelled = all_of(deletes.is_labelled(), negate(any_of(deletes.has_only_moved(), deletes.label_is_a_copy())))
+        guarded = any_of(self._cascades(cluster_scoped), labelled, deletes.may_be_held(self.policy))
         return any_of(self.by_rule, all_of(guarded, negate(requests.IN_KUBE_SYSTEM)))
 
     def _may_be_others(self, cluster_scoped: bool) -> str:
         """What `foreign`, `prune`, `shared` or `handMade` could object to."""
         shared = deletes.cascades() if cluster_scoped and self.policy.counts_owners else ""
-        pruned = deletes.may_be_pruned(self.policy.tools)
+        pruned = deletes.may_be_pruned(self.policy)
         return all_of(any_of(requests.is_bound(self.policy), pruned, shared), negate(TERMINATING))
 
     def unguarded_definitions(self) -> str:

@@ -1,14 +1,16 @@
 """The CEL counterparts of the rules in `policy/deletes/` that look at the object."""
 
+from collections.abc import Iterable
+
 from upsert_guard.filters import cel
 from upsert_guard.filters.cel import NEW, OLD, all_of, any_of, negate, quote
-from upsert_guard.filters.requests import IS_ACCOUNT, IS_NAMESPACE, NAME, TERMINATING, is_controller
-from upsert_guard.policy import marks, role_bindings
+from upsert_guard.filters.requests import IS_ACCOUNT, IS_NAMESPACE, NAME, TERMINATING, USER, is_controller, is_user_of
+from upsert_guard.policy import marks
 from upsert_guard.policy.deletes.indirect import CAPTURED_KINDS
 from upsert_guard.policy.object_rules import ObjectRule
-from upsert_guard.policy.objects import CONTAINERS
+from upsert_guard.policy.objects import ACCOUNT_PREFIX, BINDINGS, BUILT_IN_GROUP, CONTAINERS, STATEFUL_KINDS
 from upsert_guard.policy.scope import Policy
-from upsert_guard.policy.tools.catalog import Catalog
+from upsert_guard.policy.tools.tool import Tool
 
 _MOST_PARENTS = 200
 _LABEL, _RECORD = cel.value(OLD, marks.PROTECTED), cel.value(OLD, marks.RECORD)
@@ -18,20 +20,62 @@ def is_labelled() -> str:
     return f"{_LABEL} in {cel.listing(marks.PROTECTIONS)}"
 
 
-def may_be_pruned(tools: Catalog) -> str:
-    """By an account that Flux or Argo CD impersonates. Their own users are sent by `is_bound`."""
-    keys = (marker.keys[0] for tool in tools if tool.moves for marker in tool.markers if not marker.shared)
-    marked = any_of(*(cel.present(OLD, key) for key in keys))
-    return all_of(f"!has({OLD}.ownerReferences)", marked, IS_ACCOUNT, negate(is_controller()))
+def has_only_moved() -> str:
+    """As `move_of`. Such a protection may have ended, and only the guard can tell."""
+    entries = cel.entries(OLD)
+    is_patched_in = any_of(
+        f"size({entries}) > {cel.MOST_ENTRIES}",
+        cel.some_entry(
+            entries, f"{cel.MANAGER_OF_E} == {quote(marks.GUARD_MANAGER)} && {cel.lists('e', marks.PROTECTED)}"
+        ),
+    )
+    is_recorders = any_of(f"{_LABEL} == 'adopted'", all_of(f"{_LABEL} == 'contested'", negate(is_patched_in)))
+    return all_of(is_recorded_as([*marks.MOVES, marks.FIGHT]), is_recorders)
 
 
-def is_held_prune() -> str:
-    return all_of(f"{_LABEL} == {quote(marks.HELD)}", IS_ACCOUNT, f"!has({OLD}.ownerReferences)")
+def is_recorded_as(hows: Iterable[str]) -> str:
+    found = f"""{_RECORD}.matches('"how":"({"|".join(hows)})"')"""
+    return all_of(negate(cel.too_long(_RECORD)), found)
+
+
+def _holds_data() -> str:
+    return any_of(cel.is_kind(STATEFUL_KINDS), f"!request.kind.group.matches({quote(f'^({BUILT_IN_GROUP})$')})")
+
+
+def _with_lists(policy: Policy) -> list[Tool]:
+    return [tool for tool in policy.tools if tool.has_lists and tool.moves]
+
+
+def _is_impersonated_pruner(policy: Policy) -> str:
+    """As `may_impersonate`. The first of a marker's two keys is the instance's namespace."""
+    markers = [marker for tool in _with_lists(policy) for marker in tool.markers if not marker.shared]
+    accounts = (
+        all_of(cel.present(OLD, marker.keys[0]), IS_ACCOUNT)
+        if len(marker.keys) == 1
+        else f"{USER}.startsWith({quote(ACCOUNT_PREFIX)} + {cel.value(OLD, marker.keys[0])} + ':')"
+        for marker in markers
+    )
+    return all_of("request.userInfo.?uid.orValue('') == ''", any_of(*accounts))
+
+
+def may_be_pruned(policy: Policy) -> str:
+    """By a user who is not bound to Flux or Argo CD. Their own users are sent by `is_bound`."""
+    keys = [marker.keys[0] for tool in _with_lists(policy) if tool.lists_ahead for marker in tool.markers]
+    marked = any_of(*(cel.present(OLD, key) for key in keys if policy.hold_prunes))
+    by_anyone = all_of(f"!has({OLD}.ownerReferences)", marked, _holds_data())
+    return all_of(any_of(_is_impersonated_pruner(policy), by_anyone), negate(is_controller()))
+
+
+def may_be_held(policy: Policy) -> str:
+    if not policy.hold_prunes:
+        return "false"
+    by_the_tool = any_of(is_user_of(_with_lists(policy)), _is_impersonated_pruner(policy))
+    return all_of(_holds_data(), by_the_tool, negate(TERMINATING))
 
 
 def is_role_binding_replaced() -> str:
     options = "request.?options.?preconditions.?uid.hasValue() && !request.?options.?propagationPolicy.hasValue()"
-    return all_of(cel.is_kind(role_bindings.KINDS), options)
+    return all_of(cel.is_kind(BINDINGS), options)
 
 
 def cascades() -> str:
@@ -49,7 +93,7 @@ def is_throwaway(policy: Policy) -> str:
         return "false"
     name = f"({IS_NAMESPACE} ? {NAME} : {OLD}.?namespace.orValue(''))"
     fits = all_of(cel.fits_one_of_few("s", policy.throwaway), f"s != {quote(policy.namespace)}")
-    return all_of(cel.let("s", name, fits), any_of(IS_NAMESPACE, f"!({_LABEL} in ['contested', {quote(marks.HELD)}])"))
+    return all_of(cel.let("s", name, fits), any_of(IS_NAMESPACE, f"{_LABEL} != 'contested'"))
 
 
 def label_is_a_copy() -> str:
@@ -71,10 +115,14 @@ def label_is_a_copy() -> str:
         cel.some_entry(entries, sets_it),
         negate(cel.some_entry(entries, f"{cel.MANAGER_OF_E} in {cel.listing(marks.LABEL_SETTERS)} && {sets_it}")),
     )
+    by_a_cloner = any_of(
+        f"{cel.MANAGER_OF_E} in {cel.listing(marks.CLONERS)}", *(cel.lists("e", key) for key in marks.CLONE_KEYS)
+    )
+    is_clone = all_of(f"size({entries}) <= {cel.MOST_ENTRIES}", cel.some_entry(entries, all_of(sets_it, by_a_cloner)))
     has_own_record = all_of(f"{_RECORD} != ''", is_about("""'"' + request.kind.group + '/' + request.kind.kind + """))
     is_unbound = all_of(
         negate(has_own_record),
-        any_of(f"{_LABEL} != 'manual'", f"has({OLD}.ownerReferences)", cel.is_kind([marks.ENDPOINTS])),
+        any_of(f"{_LABEL} != 'manual'", f"has({OLD}.ownerReferences)", cel.is_kind([marks.ENDPOINTS]), is_clone),
         any_of(f"size({entries}) > {cel.MOST_ENTRIES}", set_by_a_copier),
     )
     return any_of(all_of(f"{_LABEL} == 'adopted'", negate(is_about(""))), is_unbound)

@@ -28,13 +28,12 @@ def is_one(tools: Catalog, after_the_recorder: bool) -> str:
         any_of(_differs(marks.ALLOW_DELETE), _differs(marks.ALLOW_DELETE_UNTIL)), cel.present(NEW, marks.ALLOW_DELETE)
     )
     is_meant = "" if after_the_recorder else f"{cel.MANAGER} == {quote(marks.GUARD_MANAGER)}"
-    has_moved = f"""{cel.value(OLD, marks.RECORD)}.contains('"how":"move"')"""
     releases = all_of(
         is_meant,
         deletes.is_labelled(),
         f"!({cel.value(NEW, marks.PROTECTED)} in {cel.listing(marks.PROTECTIONS)})",
         negate(deletes.label_is_a_copy()),
-        any_of(f"{cel.value(OLD, marks.PROTECTED)} == 'manual'", negate(has_moved)),
+        any_of(f"{cel.value(OLD, marks.PROTECTED)} == 'manual'", negate(deletes.is_recorded_as(marks.MOVES))),
     )
     weakens = all_of(
         changes_mode(),

@@ -7,9 +7,10 @@ from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import ACCOUNT_PREFIX, NAMESPACE
 from upsert_guard.policy.patterns import Pattern
 from upsert_guard.policy.scope import Policy
+from upsert_guard.policy.tools.tool import Tool
 
-_USER = "request.userInfo.?username.orValue('')"
-IS_ACCOUNT = f"{_USER}.startsWith({quote(ACCOUNT_PREFIX)})"
+USER = "request.userInfo.?username.orValue('')"
+IS_ACCOUNT = f"{USER}.startsWith({quote(ACCOUNT_PREFIX)})"
 NAME = f"{OLD}.?name.orValue('')"
 IS_NAMESPACE = cel.is_kind([NAMESPACE])
 IN_KUBE_SYSTEM = "request.?namespace.orValue('') == 'kube-system'"
@@ -26,7 +27,7 @@ def is_controller(*other_users: str) -> str:
         f"u.startsWith({quote(scope.NODE_PREFIX)})",
         f"u.startsWith({quote(scope.CONTROLLER_PREFIX)}) && u.substring({len(scope.CONTROLLER_PREFIX)}) in {accounts}",
     )
-    return cel.let("u", _USER, known)
+    return cel.let("u", USER, known)
 
 
 def is_exempt(policy: Policy) -> str:
@@ -36,11 +37,14 @@ def is_exempt(policy: Policy) -> str:
 
 def is_bound(policy: Policy) -> str:
     """Only open webhooks ask, so a user with too many groups to tell is sent."""
-    tools = [tool for tool in policy.bindings.judged if tool.moves or policy.foreign is not Mode.OFF]
+    return is_user_of([tool for tool in policy.bindings.judged if tool.moves or policy.foreign is not Mode.OFF])
+
+
+def is_user_of(tools: list[Tool]) -> str:
     return _is_one_of(
         tuple(each for tool in tools for each in tool.users), tuple(each for tool in tools for each in tool.groups)
     )
 
 
 def _is_one_of(users: tuple[Pattern, ...], groups: tuple[Pattern, ...]) -> str:
-    return any_of(cel.any_may_fit(f"[{_USER}]", users), cel.any_may_fit("request.userInfo.?groups.orValue([])", groups))
+    return any_of(cel.any_may_fit(f"[{USER}]", users), cel.any_may_fit("request.userInfo.?groups.orValue([])", groups))

@@ -131,21 +131,16 @@ def _claim_hooks(
 def _namespaced_deletes(
     filters: Filters, suffix: str, path: str, selector: list[Manifest], enforced: str
 ) -> list[Manifest]:
-    # With no `protect` rule, only a labelled object is protected, and other deletes need not meet those filters.
-    by_label = not filters.policy.protect
-    held = cel.all_of(filters.closed_deletes(cluster_scoped=False), enforced)
-    left_open = filters.open_deletes(enforced, cluster_scoped=False, with_unprotected=not by_label)
-    hooks = (
-        (f"deletes{suffix}-closed", held, by_label),
-        (f"deletes{suffix}", left_open, by_label),
-        (f"foreign{suffix}", filters.unlabelled_deletes() if by_label else "false", False),
-    )
-    return [_hook(name, path, _DELETES, when, selector, labelled) for name, when, labelled in hooks if when != "false"]
+    conditions = {
+        f"deletes{suffix}-closed": cel.all_of(filters.closed_deletes(cluster_scoped=False), enforced),
+        f"deletes{suffix}": filters.open_deletes(enforced, cluster_scoped=False),
+    }
+    return [_hook(name, path, _DELETES, when, selector) for name, when in conditions.items() if when != "false"]
 
 
 def _cluster_deletes(filters: Filters, active: str, enforced: str) -> list[Manifest]:
     held = cel.all_of(filters.closed_deletes(cluster_scoped=True), enforced)
-    left_open = cel.all_of(filters.open_deletes(enforced, cluster_scoped=True, with_unprotected=True), active)
+    left_open = cel.all_of(filters.open_deletes(enforced, cluster_scoped=True), active)
     left_open = cel.any_of(left_open, filters.unguarded_definitions())
     return [
         _hook("cluster-deletes-closed", "/validate", _DELETES, cel.any_of(held, filters.home_deletes(False)), None),

@@ -12,6 +12,7 @@ from upsert_guard.names import (
     NAME,
     OVERRIDES_LEASE,
     RECENT_LEASE,
+    REFUSALS_LEASE,
     USERS_LEASE,
     VALIDATING,
     Manifest,
@@ -50,6 +51,7 @@ class Role:
 _NO_UPKEEP = "the webhooks and their caBundle are not kept up, and name-only objects older than the guard are refused"
 _NO_REVIEW = "with overrides.requireRole, an adoption that brings an override can be refused to anyone"
 _NO_AUDIT = "the periodic audit does not run"
+_NO_REFUSALS = "a prune is held only once a refusal shows in the refused instance's status"
 _NO_CA = "self-managed certificates cannot be made or renewed"
 CORE = Role(
     NAME,
@@ -74,6 +76,7 @@ LEASE = Role(
         Grant("coordination.k8s.io", ("leases",), ("get", "update"), "`recent` shows nothing", RECENT_LEASE),
         Grant("coordination.k8s.io", ("leases",), ("get", "update"), "overrides are only logged", OVERRIDES_LEASE),
         Grant("coordination.k8s.io", ("leases",), ("get", "update"), "`suggest` knows no users", USERS_LEASE),
+        Grant("coordination.k8s.io", ("leases",), ("list", "watch", "patch"), _NO_REFUSALS, REFUSALS_LEASE),
     ),
 )
 CA = Role(
@@ -86,7 +89,17 @@ _NO_LIST = (
     "and deleting a Namespace or CRD is refused as unchecked "
     "(with cascade.enabled: false it passes, protected objects and all)"
 )
-LIST = Role(f"{NAME}-list", False, (Grant("*", ("*",), ("list",), _NO_LIST),))
+_NO_WATCH = "no prune of that tool's is held"
+LIST = Role(
+    f"{NAME}-list",
+    False,
+    (
+        Grant("*", ("*",), ("list",), _NO_LIST),
+        Grant("kustomize.toolkit.fluxcd.io", ("kustomizations",), ("watch",), _NO_WATCH),
+        Grant("fluxcd.controlplane.io", ("resourcesets", "fluxinstances"), ("watch",), _NO_WATCH),
+        Grant("argoproj.io", ("applications",), ("watch",), _NO_WATCH),
+    ),
+)
 _NO_PATCH = (
     "a refused import is not protected, and past the release record, "
     "a Helm takeover cannot be refused safely, and is admitted as adopted"

@@ -1,22 +1,14 @@
 """Kustomizations, and the Flux Operator's ResourceSets and FluxInstance. Each lists what it has applied."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import msgspec
 
-from upsert_guard.cluster.client import Client
-from upsert_guard.ledgers.reading import STOPPED, Names, list_all
+from upsert_guard.ledgers.status import Indexed, Kind, Names, stopped_objects, tells_of_a_refusal
 from upsert_guard.policy.ids import owner_id
-from upsert_guard.policy.ledger import Instance
-from upsert_guard.policy.messages.delete_messages import IS_HELD
-from upsert_guard.policy.objects import ACCOUNT_PREFIX, Ref
+from upsert_guard.policy.objects import RBAC, Ref
 from upsert_guard.policy.tools.flux import FLUX
 
-_KINDS = {
-    "Kustomization": "/apis/kustomize.toolkit.fluxcd.io/v1/kustomizations",
-    "ResourceSet": "/apis/fluxcd.controlplane.io/v1/resourcesets",
-    "FluxInstance": "/apis/fluxcd.controlplane.io/v1/fluxinstances",
-}
 # An attempt that ends in one of these has applied everything.
 _APPLIED = ("ReconciliationSucceeded", "PruneFailed", "HealthCheckFailed", "HealthCheckCanceled")
 
@@ -30,7 +22,8 @@ class _Reference(msgspec.Struct):
 class _Spec(msgspec.Struct, rename="camel"):
     source_ref: _Reference | None = None
     target_namespace: str = ""
-    service_account_name: str = ""
+    force: bool = False
+    suspend: bool = False
     depends_on: list[_Reference] | None = None
     kube_config: dict[str, object] | None = None
 
@@ -40,12 +33,6 @@ class _Condition(msgspec.Struct, rename="camel"):
     status: str = ""
     reason: str = ""
     message: str = ""
-    last_transition_time: str = ""
-
-
-class _Attempt(msgspec.Struct, rename="camel"):
-    last_reconciled: str = ""
-    last_reconciled_status: str = ""
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -58,7 +45,6 @@ class _Entries(msgspec.Struct):
 
 class _Status(msgspec.Struct):
     conditions: list[_Condition] | None = None
-    history: list[_Attempt] | None = None
     inventory: _Entries | None = None
 
 
@@ -68,45 +54,51 @@ class _Item(msgspec.Struct):
     status: _Status = msgspec.field(default_factory=_Status)
 
 
-class _Inventory:
-    def __init__(self, entries: Iterable[_Entry]) -> None:
-        self._ids = frozenset(each.id for each in entries)
-
-    def __contains__(self, ref: Ref) -> bool:
-        return f"{ref.namespace}_{ref.name.replace(':', '__')}_{ref.group}_{ref.kind}" in self._ids
-
-    def __len__(self) -> int:
-        return len(self._ids)
-
-
-def read(client: Client, deadline: float) -> list[Instance]:
-    return [_instance(kind, item) for kind, path in _KINDS.items() for item in list_all(client, path, _Item, deadline)]
+def _keys(entries: list[_Entry]) -> Iterator[str]:
+    """An entry's id is NAMESPACE_NAME_GROUP_KIND. Flux writes a colon as two underscores, but only in RBAC's names."""
+    for entry in entries:
+        namespace, _, rest = entry.id.partition("_")
+        if len(parts := rest.rsplit("_", 2)) == 3:
+            name, group, kind = parts
+            yield Ref(group, kind, namespace, name).key
+            if group == RBAC:
+                yield Ref(group, kind, namespace, name.replace("__", ":")).key
 
 
-def _instance(kind: str, item: _Item) -> Instance:
+def _parse(kind: str, text: msgspec.Raw) -> Indexed:
+    item = msgspec.json.decode(text, type=_Item)
     meta, spec, status = item.metadata, item.spec, item.status
     ready = next((each for each in status.conditions or () if each.type == "Ready"), _Condition())
-    attempts = [*(status.history or ()), _Attempt(ready.last_transition_time, ready.reason)]
-    # A hold can also meet the delete by which `force` replaces an object. Two that were so held would hold each other.
-    is_stopped = bool(STOPPED.search(ready.message)) and IS_HELD not in ready.message
+    is_refused, is_leaving = tells_of_a_refusal([ready.message]), bool(meta.deletion_timestamp)
+    is_through = (ready.status == "True" or ready.reason in _APPLIED) and not is_refused
 
     def place(reference: _Reference | Names) -> str:
         return f"{reference.namespace or meta.namespace}/{reference.name}"
 
-    return Instance(
+    return Indexed(
         owner_id(FLUX.name, place(meta)),
         f"the {kind} {place(meta)}",
-        _Inventory((status.inventory and status.inventory.entries) or ()),
+        frozenset(_keys((status.inventory and status.inventory.entries) or [])),
         cluster=f"{meta.namespace}/{spec.kube_config}" if spec.kube_config else "",
-        account=spec.service_account_name and f"{ACCOUNT_PREFIX}{meta.namespace}:{spec.service_account_name}",
-        is_leaving=bool(meta.deletion_timestamp),
-        is_at_work=ready.status == "Unknown" or bool(meta.deletion_timestamp),
-        is_refused=is_stopped and ready.status == "False" and ready.reason not in _APPLIED,
-        applied_at=max(
-            (each.last_reconciled for each in attempts if each.last_reconciled_status in _APPLIED), default=""
-        ),
-        sources=frozenset([f"{spec.source_ref.kind}/{place(spec.source_ref)}"] if spec.source_ref else ()),
+        is_leaving=is_leaving,
+        is_at_work=ready.status == "Unknown" or is_leaving,
+        is_behind=ready.status == "False" or spec.suspend,
+        source=f"{spec.source_ref.kind}/{place(spec.source_ref)}" if spec.source_ref else "",
         target_namespace=spec.target_namespace,
-        depends_on=[owner_id(FLUX.name, place(each)) for each in spec.depends_on or ()],
-        is_behind=ready.status == "False",
+        replaces=spec.force,
+        kind=kind,
+        namespace=meta.namespace,
+        uid=meta.uid,
+        version=int(meta.resource_version),
+        depends_on=tuple(f"the {each.kind or kind} {place(each)}" for each in spec.depends_on or ()),
+        shows_refusal=is_refused,
+        through_version=int(meta.resource_version) if is_through else 0,
+        stopped_prunes=stopped_objects([ready.message]) if ready.reason == "PruneFailed" else (),
     )
+
+
+KINDS = (
+    Kind("Kustomization", "kustomize.toolkit.fluxcd.io", "v1", _parse),
+    Kind("ResourceSet", "fluxcd.controlplane.io", "v1", _parse),
+    Kind("FluxInstance", "fluxcd.controlplane.io", "v1", _parse),
+)

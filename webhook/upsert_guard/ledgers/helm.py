@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from time import monotonic
+from typing import TypeVar
 
 import msgspec
 
@@ -12,13 +14,16 @@ from upsert_guard.cluster.metadata import list_metadata, read_whole
 from upsert_guard.errors import GuardError
 from upsert_guard.ledgers import helm_record
 from upsert_guard.ledgers.helm_record import Release, UnreadableError
-from upsert_guard.policy.helm_records import NAME, REVISION, STATUS, UNINSTALLING
+from upsert_guard.policy import marks
+from upsert_guard.policy.helm_records import NAME, OPERATIONS, REVISION, STATUS, UNINSTALLING
 from upsert_guard.policy.ids import instance_of, is_bare
 from upsert_guard.policy.ledger import Ledger, Listing
 from upsert_guard.policy.objects import Meta, Ref
-from upsert_guard.policy.tools.helm import HELM, KEEP
+from upsert_guard.policy.tools.helm import KEEP
 
+T = TypeVar("T")
 _LEAVING = (UNINSTALLING, "uninstalled")
+_KEPT = (KEEP, marks.INTENT)
 # Only this program can store a release outside the release's own namespace.
 _STORES_ELSEWHERE = "helm-controller"
 # One record is unpacked at a time, which bounds the memory. More threads would not make it quicker.
@@ -78,7 +83,7 @@ def list_stored(client: Client, namespace: str, selector: str, deadline: float) 
 def open_stored(client: Client, stored: Stored, deadline: float) -> Release:
     if not (whole := read_whole(client, stored.storage, stored.meta.namespace, stored.meta.name, deadline)):
         raise UnreadableError("it has just been deleted")
-    return unpacked(lambda: helm_record.read(whole, stored.storage is SECRETS, [KEEP], deadline), deadline)
+    return unpacked(lambda: helm_record.read(whole, stored.storage is SECRETS, _KEPT, deadline), deadline)
 
 
 def current(revisions: list[Stored]) -> Stored:
@@ -86,28 +91,48 @@ def current(revisions: list[Stored]) -> Stored:
     return next((each for each in reversed(revisions) if each.status == "deployed"), revisions[-1])
 
 
-class HelmLedger(Ledger, kw_only=True):
+@dataclass
+class HelmLedger(Ledger):
     client: Client
     # Gives the deadline of one lookup.
     in_time: Callable[[], float]
     failed: Callable[[GuardError], None]
     # The records of each namespace that has been asked for. The whole cluster's are under "".
-    records: dict[str, list[Stored]] = msgspec.field(default_factory=dict)
-    opened: dict[str, Release] = msgspec.field(default_factory=dict)
+    records: dict[str, list[Stored]] = field(default_factory=dict)
+    opened: dict[str, Release] = field(default_factory=dict)
+    # Once a lookup has failed, no other is tried.
+    has_failed: bool = False
 
-    def is_gone(self, owner: str, is_kept: bool = False) -> bool:
-        return self._presence(owner, is_kept) is Listing.GONE
+    def is_gone(self, owner: str, is_kept: bool, witness: str) -> bool:
+        # Helm can store its records in a database, so their absence counts only for an object that an uninstall leaves.
+        return self._ask(owner, lambda revisions: revisions[-1].status in _LEAVING if revisions else is_kept, False)
 
-    def listing(self, owner: str, ref: Ref, is_kept: bool = False) -> Listing:
-        if (presence := self._presence(owner, is_kept)) is not Listing.LISTED:
-            return presence
-        try:
-            revisions = self.revisions(owner)
+    def listing(self, owner: str, ref: Ref) -> Listing:
+        def answer(revisions: list[Stored]) -> Listing:
+            if not revisions:
+                return Listing.UNKNOWN
             # An upgrade goes by the deployed revision, and an uninstall by the last.
-            lists = any(self.open(each).lists(ref) for each in (current(revisions), revisions[-1]))
-        except GuardError as error:
-            return self._unknown(error)
-        return Listing.LISTED if lists else Listing.DROPPED
+            lists = any(self.open(each).document_of(ref) for each in (current(revisions), revisions[-1]))
+            return Listing.LISTED if lists else Listing.DROPPED
+
+        return self._ask(owner, answer, Listing.UNKNOWN)
+
+    def has_applied(self, owner: str, ref: Ref) -> bool:
+        def answer(revisions: list[Stored]) -> bool:
+            deployed = [each for each in revisions if each.status == "deployed"]
+            document = self.open(deployed[-1]).document_of(ref) if deployed else None
+            return document is not None and document.meta.get(marks.INTENT) != "patch"
+
+        return self._ask(owner, answer, False)
+
+    def is_removing(self, owner: str, ref: Ref) -> bool:
+        def answer(revisions: list[Stored]) -> bool:
+            if not revisions or (last := revisions[-1]).status not in (UNINSTALLING, *OPERATIONS):
+                return False
+            # An uninstall deletes what its record lists, and any other operation what its record no longer lists.
+            return bool(self.open(last).document_of(ref)) == (last.status == UNINSTALLING)
+
+        return self._ask(owner, answer, False)
 
     def revisions(self, owner: str) -> list[Stored]:
         namespace, _, name = instance_of(owner).partition("/")
@@ -129,23 +154,16 @@ class HelmLedger(Ledger, kw_only=True):
             self.records[namespace] = list_stored(self.client, namespace, selector, self.in_time())
         return self.records[namespace]
 
-    def _presence(self, owner: str, is_kept: bool) -> Listing:
-        """`LISTED` stands for any release that is staying."""
-        if self.problem or is_bare(owner) or not owner.startswith(f"{HELM.name}:"):
-            return Listing.UNKNOWN
+    def _ask(self, owner: str, answer: Callable[[list[Stored]], T], unknown: T) -> T:
+        """Returns the answer for the release's revisions, or `unknown` if they cannot be read."""
+        if self.has_failed or is_bare(owner):
+            return unknown
         try:
-            if revisions := self.revisions(owner):
-                return Listing.GONE if revisions[-1].status in _LEAVING else Listing.LISTED
-            # Helm can store its records in a database, so their absence needs one more sign.
-            return Listing.GONE if is_kept or self._in("") else Listing.UNKNOWN
+            return answer(self.revisions(owner))
+        except ApiError as error:
+            self.has_failed = error.status != 404
+            if error.status not in (403, 404):  # Going without the `list` role is a choice, and no fault.
+                self.failed(GuardError(f"helm's lists cannot be read ({error.status or 'no answer'})"))
         except GuardError as error:
-            return self._unknown(error)
-
-    def _unknown(self, error: GuardError) -> Listing:
-        if not isinstance(error, ApiError):
             self.failed(GuardError(f"a record of Helm's cannot be read: {error}"))
-        elif error.status != 404:
-            self.problem = f"helm's lists cannot be read ({error.status or 'no answer'})"
-            if error.status != 403:  # Going without the `list` role is a choice, and no fault.
-                self.failed(GuardError(self.problem))
-        return Listing.UNKNOWN
+        return unknown

@@ -45,14 +45,13 @@ class Release(msgspec.Struct):
     def id(self) -> str:
         return owner_id("helm", f"{self.namespace}/{self.name}")
 
-    def lists(self, ref: Ref) -> bool:
+    def document_of(self, ref: Ref) -> Document | None:
         """A manifest may name a namespace for an object that has none."""
-        return any(
-            ((each.group, each.kind), each.meta.name) == (ref.type, ref.name)
-            and ref.namespace in ("", each.meta.namespace or self.namespace)
-            for each in self.documents
-            if not each.hook
+        namesakes = (
+            each for each in self.documents if ((each.group, each.kind), each.meta.name) == (ref.type, ref.name)
         )
+        found = (each for each in namesakes if ref.namespace in ("", each.meta.namespace or self.namespace))
+        return next((each for each in found if not each.hook), None)
 
 
 class _Data(msgspec.Struct):

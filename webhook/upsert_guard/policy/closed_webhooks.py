@@ -3,10 +3,12 @@
 import msgspec
 
 from upsert_guard.policy import marks, role_bindings
+from upsert_guard.policy.deletes.prunes import pruners_of
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.messages.text import plain
-from upsert_guard.policy.objects import CONTAINERS, Delete, Write
+from upsert_guard.policy.objects import BINDINGS, CONTAINERS, Delete, Write
 from upsert_guard.policy.scope import Policy, is_controller, mode_of
+from upsert_guard.policy.standing.settling import move_of
 from upsert_guard.policy.verdict import Outcome, Reason, Verdict
 
 
@@ -21,8 +23,9 @@ def fails_closed(policy: Policy, action: Write | Delete, mode: Mode) -> bool:
         return True
     if mode_of(action.ref, old, mode) is not Mode.ENFORCE:
         return False
+    is_protected = old.get(marks.PROTECTED) in marks.PROTECTIONS and not move_of(action.ref, old)
     if isinstance(action, Delete) and policy.is_throwaway(action.ref):
-        is_kept = old.get(marks.PROTECTED) in ("contested", marks.HELD) and not marks.has_endless_override(old)
+        is_kept = is_protected and old.get(marks.PROTECTED) == "contested" and not marks.has_endless_override(old)
         return is_kept and bool(action.ref.namespace)
     if isinstance(action, Delete) and (rule := policy.protect_rule(action.ref, old)) and rule.mode is Mode.ENFORCE:
         return not marks.has_endless_override(old)
@@ -30,19 +33,26 @@ def fails_closed(policy: Policy, action: Write | Delete, mode: Mode) -> bool:
         return False
     if isinstance(action, Delete):
         cascades = policy.cascades and action.ref.type in CONTAINERS
-        return (cascades or old.has(marks.PROTECTED)) and not marks.has_endless_override(old)
+        return (cascades or is_protected or may_be_held(policy, action)) and not marks.has_endless_override(old)
     identity = policy.tools.identify(action.manager)
     return not (identity and identity[0].must_fail_open)
 
 
+def may_be_held(policy: Policy, delete: Delete) -> bool:
+    """Returns whether Flux or Argo CD deletes an object that holds data."""
+    ref, user = delete.ref, delete.user
+    senders = (*policy.bindings.tools_of(user), *(each.tool for each in pruners_of(policy, ref, delete.old, user)))
+    return policy.hold_prunes and ref.holds_data and any(tool.has_lists and tool.moves for tool in senders)
+
+
 def _may_reconcile_a_binding(write: Write) -> bool:
-    return not write.manager and write.ref.type in role_bindings.KINDS
+    return not write.manager and write.ref.type in BINDINGS
 
 
 def require_record(policy: Policy, write: Write, mode: Mode, verdict: Verdict) -> Verdict:
     """Refuses an admitted claim that would leave the object unprotected, because the recorder missed it."""
     decision, missing = verdict.decision, verdict.edit.marks
-    if not decision or not missing or not write.old or decision.reason in (Reason.MOVE, Reason.CONTESTED):
+    if not decision or not missing or not write.old or decision.reason in (*marks.MOVES, Reason.CONTESTED):
         return verdict
     if verdict.record_afterwards:
         return verdict

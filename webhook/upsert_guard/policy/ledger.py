@@ -1,12 +1,11 @@
-"""A tool's own lists of what each of its instances manages. `ledgers/` reads them from the cluster."""
+"""What the rules may ask of a tool's own lists of its instances and their objects. `ledgers/` has the answers."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from enum import StrEnum
-from typing import Protocol
 
 import msgspec
 
-from upsert_guard.policy.ids import is_bare
+from upsert_guard.policy.ids import NOBODY, is_bare
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.tools.tool import Tool
 
@@ -16,100 +15,103 @@ class Listing(StrEnum):
 
     LISTED = "listed"
     DROPPED = "dropped"
-    # There is no such instance, or it is being deleted.
+    # The instance was not found, or is being deleted.
     GONE = "gone"
     UNKNOWN = "unknown"
 
 
-class Objects(Protocol):
-    def __contains__(self, ref: Ref, /) -> bool: ...
-
-    def __len__(self) -> int: ...
-
-
 class Instance(msgspec.Struct):
-    """One Kustomization or Application, as its own status tells it."""
+    """One Kustomization or Application, as its own spec and status tell it."""
 
     id: str
-    # Its name in a message.
+    # Its name in a message. Unlike the id, no two instances have the same.
     title: str
-    listed: Objects = ()
+    # The keys of its objects.
+    listed: frozenset[str] = frozenset()
     # The cluster that it applies to, or empty for the one that it lives in.
     cluster: str = ""
-    # Where it gets its manifests.
-    sources: frozenset[str] = frozenset()
-    # The user that it impersonates, if it names one.
-    account: str = ""
     is_leaving: bool = False
     is_at_work: bool = False
-    # Its status says that the guard kept it from applying.
-    is_refused: bool = False
-    # When all its applies last went through.
-    applied_at: str = ""
-
-    # Argo CD lists what is in Git, applied or not, and prunes before it applies.
-    lists_ahead: bool = False
-    pruning: Collection[Ref] = ()
-
-    # Flux lists only what it has applied, so what it is about to take has to be told from these and its source.
-    target_namespace: str = ""
-    depends_on: Collection[str] = ()
-    # Its last attempt failed, so it may list what it no longer wants.
+    # It is suspended or its last attempt failed, so it may not get round to what it lists.
     is_behind: bool = False
+    # Flux: where it gets its manifests, and the namespace into which it puts them all.
+    source: str = ""
+    target_namespace: str = ""
+    # Flux's `force`, or the `Replace=true` of the sync that Argo CD is running.
+    replaces: bool = False
 
 
-class Refusal(msgspec.Struct):
-    """One of the guard's latest refusals, by the instance that met it."""
+class Ledger:
+    """The instances of one tool. This base class knows none, and stands for a tool whose lists cannot be had.
 
-    instance: str
-    time: str
-    is_delete: bool = False
+    An owner id here has no installation id, since no Application states one.
+    """
+
+    @property
+    def problem(self) -> str:
+        """Says why the answers may be out of date, or is empty."""
+        return ""
+
+    def find(self, owner: str, kind: str = "") -> Instance | None:
+        return None
+
+    def listers(self, ref: Ref) -> Iterable[Instance]:
+        return ()
+
+    def dependents(self, instance: Instance) -> Iterable[Instance]:
+        """Returns the instances that name this one in `dependsOn`."""
+        return ()
+
+    def refused(self) -> list[tuple[Instance, set[str]]]:
+        """Returns the instances that stand refused, each with the namespaces in which this guard has refused it."""
+        return []
+
+    def is_gone(self, owner: str, is_kept: bool, witness: str) -> bool:
+        return False
+
+    def listing(self, owner: str, ref: Ref) -> Listing:
+        return Listing.UNKNOWN
+
+    def has_applied(self, owner: str, ref: Ref) -> bool:
+        """Returns whether the owner's last successful run lists the object, and not just as a patch."""
+        return False
+
+    def is_removing(self, owner: str, ref: Ref) -> bool:
+        """Returns whether the owner has begun an operation that deletes the object."""
+        return False
+
+    def clusters_here(self, *owners: str) -> set[str]:
+        """Returns the destinations that are known to be this cluster. `owners` have all written to it."""
+        known = [*filter(None, map(self.find, owners)), *(each for each, places in self.refused() if places)]
+        return {"", *(instance.cluster for instance in known)}
+
+    def other_listers(self, ref: Ref, holder: Instance, clusters: set[str]) -> list[Instance]:
+        staying = (each for each in self.listers(ref) if each.cluster in clusters and not each.is_leaving)
+        return [each for each in staying if each.title != holder.title]
 
 
-class Ledger(msgspec.Struct):
-    """All instances of one tool. An owner id here has no installation id, since no Application states one."""
-
-    instances: list[Instance] = []
-    # This one may ask the API server.
-    refusals: Callable[[], Iterable[Refusal]] = tuple
-    # Why the instances could not be read.
-    problem: str = ""
-
-    def find(self, owner: str) -> Instance | None:
-        return next((each for each in self.instances if each.id == owner), None)
-
-    def is_gone(self, owner: str, is_kept: bool = False) -> bool:
-        """`is_kept` says that one of the owner's objects is marked to outlive it."""
-        # A tool may manage this cluster from another one, so an instance is gone only if its neighbours are here.
-        instance = self.find(owner)
-        return instance.is_leaving if instance else any(not each.cluster for each in self.instances)
-
-    def listing(self, owner: str, ref: Ref, is_kept: bool = False) -> Listing:
-        if self.is_gone(owner, is_kept):
-            return Listing.GONE
-        if not (instance := self.find(owner)):
-            return Listing.UNKNOWN
-        return Listing.LISTED if ref in instance.listed else Listing.DROPPED
-
-    def neighbours(self, owner: str) -> Iterator[Instance]:
-        """The other instances that apply to the same cluster, and are staying."""
-        cluster = instance.cluster if (instance := self.find(owner)) else ""
-        return (each for each in self.instances if each.id != owner and each.cluster == cluster and not each.is_leaving)
-
-
-# Takes a tool's name. It asks the API server, so a rule calls it last.
+# Takes a tool's name. It may ask the API server, so a rule calls it last.
 Ledgers = Callable[[str], Ledger]
 
 
-def owner_is_gone(ledgers: Ledgers, tool: Tool | None, owner: str, is_kept: bool) -> bool:
-    # An id that names no instance says nothing of which one to look for.
-    return tool is not None and not is_bare(owner) and ledgers(tool.name).is_gone(tool.unscoped(owner), is_kept)
+def owner_is_gone(ledgers: Ledgers, tool: Tool | None, owner: str, is_kept: bool, witness: str = "") -> bool:
+    """Returns whether the owner is being deleted, or is missing from a list that would have it.
+
+    A tool may run in another cluster, so the list counts only if it has the `witness`, or with none any instance for
+    this cluster. `is_kept` says that one of the owner's objects is marked to outlive it.
+    """
+    if tool is None or is_bare(owner):
+        return False
+    witness = tool.unscoped(witness) if tool.scope_of(witness) == tool.scope_of(owner) else NOBODY
+    return ledgers(tool.name).is_gone(tool.unscoped(owner), is_kept, witness)
 
 
 def listing_of(ledgers: Ledgers, tool: Tool | None, owner: str, ref: Ref, meta: Meta) -> Listing:
     if not tool or is_bare(owner):
         return Listing.UNKNOWN
-    return ledgers(tool.name).listing(tool.unscoped(owner), ref, tool.is_told_to_keep(meta))
+    if owner_is_gone(ledgers, tool, owner, tool.is_told_to_keep(meta)):
+        return Listing.GONE
+    return ledgers(tool.name).listing(tool.unscoped(owner), ref)
 
 
 def no_ledgers(_tool: str) -> Ledger:

@@ -21,15 +21,17 @@ MODE = Key("labels", PREFIX + "mode")
 ALL = (OWNER, ADOPT_FROM, INTENT, CONTRIBUTORS, RECORD, ALLOW_DELETE, ALLOW_DELETE_UNTIL, PROTECTED, MODE)
 RESTORED_IF_DROPPED = (OWNER, RECORD, CONTRIBUTORS, PROTECTED)
 PROTECTIONS = ("adopted", "contested", "manual")
-# This value of the label protects nothing. It only keeps a held prune from passing while the guard is down.
-HELD = "held"
 # No object has this field, so no write ever takes it, and the managedFields entry that lists it stays.
 PLACEHOLDER = f"f:{OWNER.name}"
 
 # The record's `how` for a takeover that was let through.
 UNCONSENTED = "unconsented"
+# Its `how` for an object that somebody else made in the place of one that the tool had.
+REPLACED = "replaced"
 # Its `how` once two instances have taken the object from each other three times.
 FIGHT = "fight"
+# Its `how` for any other change of hands between two instances of one tool.
+MOVES = ("move", "shared")
 
 CONTRIBUTOR_NOTE = "contributor/"
 
@@ -47,6 +49,14 @@ COPYING_MANAGERS = (BEFORE_FIRST_APPLY, *BACKUP_MANAGERS)
 # A `protected` label that one of these set is meant for this object. Any other manager has copied it.
 LABEL_SETTERS = (GUARD_MANAGER, *sorted(HAND_EDITORS), *COPYING_MANAGERS)
 ENDPOINTS = ("", "Endpoints")
+# Kyverno, the Hierarchical Namespace Controller and kubernetes-replicator clone objects into other namespaces, labels
+# and all. Each is known by its field manager, or by a key that it adds to the clone.
+CLONERS = ("background-controller", "kyverno")
+CLONE_KEYS = (
+    Key("labels", "generate.kyverno.io/policy-name"),
+    Key("labels", "hnc.x-k8s.io/inherited-from"),
+    Key("annotations", "replicator.v1.mittwald.de/replicated-from-version"),
+)
 # How much of `generateName` the API server keeps.
 _GENERATED_PREFIX = 58
 
@@ -119,10 +129,11 @@ def protection(ref: Ref, meta: Meta) -> str:
     if label == "adopted" and record and not record.object.endswith(f"/{ref.namespace}/{ref.name}"):
         return ""
     # With no record to bind it, a copy is told by who set it. Manifests copy labels, and so do controllers.
-    # `manual` is meant to stand in manifests, so it is a copy only on a controller's child.
-    may_be_copy = label != "manual" or meta.owner_references or ref.type == ENDPOINTS
-    setters = {entry.manager for entry in meta.entries if entry.lists(PROTECTED)} if may_be_copy else None
-    return "" if setters and setters.isdisjoint(LABEL_SETTERS) else label
+    # `manual` is meant to stand in manifests, so it is a copy only on a controller's child or on a clone.
+    setters = [entry for entry in meta.entries if entry.lists(PROTECTED)]
+    is_clone = any(each.manager in CLONERS or any(map(each.lists, CLONE_KEYS)) for each in setters)
+    may_be_copy = label != "manual" or meta.owner_references or ref.type == ENDPOINTS or is_clone
+    return "" if may_be_copy and setters and not any(each.manager in LABEL_SETTERS for each in setters) else label
 
 
 def placeholder(manager: str, api_version: str) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """What the rules may know: an object's metadata, never its contents."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Literal
@@ -17,6 +18,17 @@ DATA_KINDS = (("", "ConfigMap"), ("", "Secret"))
 SHORT_LIVED = (("", "Pod"), ("batch", "Job"))
 # Deleting one of these deletes other objects.
 CONTAINERS = (NAMESPACE, CRD)
+CLAIM = ("", "PersistentVolumeClaim")
+BINDINGS = ((RBAC, "RoleBinding"), (RBAC, "ClusterRoleBinding"))
+# Git cannot bring back what these hold. The same goes for every custom resource.
+STATEFUL_KINDS = (CLAIM, ("", "PersistentVolume"), ("apps", "StatefulSet"), *CONTAINERS)
+# Kubernetes' own API groups are these, and those with no dot. Others, such as `gateway.networking.k8s.io`, are custom.
+BUILT_IN_GROUP = (
+    "[^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|networking"
+    "|node|resource|scheduling|storage|storagemigration|rbac[.]authorization|(flowcontrol|internal)[.]apiserver)"
+    "[.]k8s[.]io"
+)
+_IN_EVERY_NAMESPACE = (("", "ServiceAccount", "default"), ("", "ConfigMap", "kube-root-ca.crt"))
 # The API server credits an untracked object's fields to this manager when someone first applies to it.
 BEFORE_FIRST_APPLY = "before-first-apply"
 
@@ -163,9 +175,13 @@ class Ref(msgspec.Struct, frozen=True, order=True):
         return self.name if self.type == NAMESPACE else self.namespace
 
     @property
-    def is_default_account(self) -> bool:
-        """Kubernetes makes one in every namespace, with only a name."""
-        return (self.group, self.kind, self.name) == ("", "ServiceAccount", "default")
+    def is_in_every_namespace(self) -> bool:
+        """Returns whether Kubernetes makes this object in each namespace, and makes it again if it is deleted."""
+        return (self.group, self.kind, self.name) in _IN_EVERY_NAMESPACE
+
+    @property
+    def holds_data(self) -> bool:
+        return self.type in STATEFUL_KINDS or not re.fullmatch(BUILT_IN_GROUP, self.group)
 
     def api_version(self, version: str) -> str:
         return f"{self.group}/{version}".lstrip("/")
@@ -190,8 +206,9 @@ Lookup = Callable[[Ref], dict[Ref, Meta] | None]
 class User(msgspec.Struct):
     username: str = ""
     groups: list[str] = []
-    # Only for asking the authorizer. A cloud's may know the user by these.
+    # A ServiceAccount has none when somebody impersonates it.
     uid: str = ""
+    # Only for asking the authorizer. A cloud's may know the user by these.
     extra: dict[str, list[str] | None] = {}
 
 
@@ -208,10 +225,12 @@ class Write(msgspec.Struct):
     announced: bool = False
     # It sets the option fieldValidation, as Pulumi's creates do and its updates do not.
     validates_fields: bool = False
-    # The same user has tried this object in a dry run that did not set that option.
-    previewed: bool = False
     # It leaves a ConfigMap or a Secret that had data with none.
     empties: bool = False
+    # It changes something besides metadata and status. Where that was not compared, it is taken to.
+    changes_content: bool = True
+    # It takes a subject out of a RoleBinding or a ClusterRoleBinding.
+    removes_subjects: bool = False
 
 
 class Delete(msgspec.Struct):
@@ -225,5 +244,3 @@ class Delete(msgspec.Struct):
     instance: str = ""
     # Its options have a uid precondition, and no propagation policy.
     names_only_uid: bool = False
-    # A moment ago the same user was let adopt or patch this object, in a dry run that no write followed.
-    follows_dry_run: bool = False

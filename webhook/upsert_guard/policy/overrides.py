@@ -42,8 +42,12 @@ def note_overrides(policy: Policy, write: Write, mode: marks.Mode, verdict: Verd
     if new.owner_references and not (marks.protection(write.ref, new) or policy.protect_rule(write.ref, new)):
         return verdict
     if marks.has_override(new) and (is_changed(marks.ALLOW_DELETE) or is_changed(marks.ALLOW_DELETE_UNTIL)):
-        found.append(Override(Action.ALLOW_DELETE, new.get(marks.ALLOW_DELETE), new.get(marks.ALLOW_DELETE_UNTIL)))
-        if not marks.delete_allowed(new):
+        renewed = verdict.edit.marks.get(marks.ALLOW_DELETE_UNTIL)
+        until = renewed or new.get(marks.ALLOW_DELETE_UNTIL)
+        found.append(Override(Action.ALLOW_DELETE, new.get(marks.ALLOW_DELETE), until))
+        if renewed:
+            verdict.notices.append(f"An earlier allow-delete had ended. This one ends at {renewed}.")
+        elif not marks.delete_allowed(new):
             verdict.notices.append(f"{delete_messages.expired(new)} So it lifts nothing.")
     if write.old and is_changed(marks.OWNER):
         found.append(Override(Action.CONSENT, f"owner: {new.get(marks.OWNER) or NOBODY}"))
@@ -70,7 +74,7 @@ def needs_role(policy: Policy, write: Write) -> bool:
 
     allows = new.has(marks.ALLOW_DELETE) and any(map(is_changed, (marks.ALLOW_DELETE, marks.ALLOW_DELETE_UNTIL)))
     # A move's protection runs out by itself.
-    is_move = label != "manual" and (record := marks.record_of(ref, old)) and record.how == Reason.MOVE
+    is_move = label != "manual" and (record := marks.record_of(ref, old)) and record.how in marks.MOVES
     releases = label and new.get(marks.PROTECTED) not in marks.PROTECTIONS and not is_move
     weakens = ref.type == NAMESPACE and is_changed(marks.MODE) and new.get(marks.MODE) != marks.Mode.ENFORCE
     # What the recorder writes has no manager. A tool's consent is in Git, and refusing Helm could lose the object.

@@ -105,6 +105,8 @@ class Policy(msgspec.Struct, frozen=True):
     exempt_groups: tuple[Pattern, ...] = ()
     cascades: bool = True
     foreign: Mode = Mode.WARN
+    # The mode of `foreign` where the user leaves no doubt which tool deletes.
+    foreign_when_certain: Mode = Mode.ENFORCE
     shared: Mode = Mode.WARN
     hand_made: Mode = Mode.WARN
     sweeping: Mode = Mode.WARN

@@ -20,6 +20,7 @@ from upsert_guard.policy.recording.safe_marks import keep_safe_marks
 from upsert_guard.policy.rule import answers
 from upsert_guard.policy.scope import Policy, is_controller, mode_of
 from upsert_guard.policy.standing import Standing, standing_of
+from upsert_guard.policy.standing.former_owners import was_refused
 from upsert_guard.policy.standing.mistaken_ids import corrected_write
 from upsert_guard.policy.standing.settling import move_of, without_settled_move
 from upsert_guard.policy.verdict import BREACH, Decision, Edit, Family, Outcome, Reason, Undo, Verdict
@@ -42,7 +43,7 @@ def judge_write(policy: Policy, write: Write, mode: Mode, now: str, installed_at
 def _judge_guarded(policy: Policy, write: Write, mode: Mode, now: str, installed_at: InstalledAt) -> Verdict:
     write = corrected_write(policy.tools, write)
     old, writer = write.old, write.manager
-    claim = find_claim(policy.tools, write, old) if old else None
+    claim = find_claim(policy, write, old) if old else None
     if claim and claim.is_unnamed:
         write = msgspec.structs.replace(write, manager=claim.manager)
     if old is None:
@@ -55,7 +56,7 @@ def _judge_guarded(policy: Policy, write: Write, mode: Mode, now: str, installed
             keep_safe_marks(write, each)
     else:
         verdict = without_marks(policy, write, mode, verdict)
-    if verdict.decision and verdict.denied and claim and claim.is_unnamed and write.ref.type in role_bindings.KINDS:
+    if verdict.decision and verdict.denied and claim and role_bindings.is_reconciled(policy, write, claim):
         return role_bindings.changed_back(verdict.decision, may_change=policy.recorder)
     return verdict
 
@@ -117,7 +118,7 @@ def _admit(policy: Policy, facts: Facts, ruling: Ruling, mode: Mode, now: str) -
     noticed = Outcome.AUDITED if mode is Mode.AUDIT else Outcome.WARNED
     verdict = _verdict(facts, noticed if ruling.warning else Outcome.ALLOWED, ruling.reason, ruling.warning)
     verdict.record_afterwards = (
-        ruling.is_unannounced and facts.claim.tool.rejects_annotations and not facts.write.dry_run
+        bool(ruling.adoption) and facts.claim.tool.rejects_annotations and not facts.write.dry_run
     )
     return Recorder(policy, facts.write, verdict, now).after_claim(facts, ruling)
 
@@ -145,7 +146,7 @@ def _judge_takeover(policy: Policy, facts: Facts, ruling: Ruling, mode: Mode, no
     stays_protected = bool(facts.standing.protection) and not move_of(write.ref, facts.old)
     is_safe = write.dry_run or write.announced or stays_protected
     if is_safe or not (tool.deletes_when_refused or _stays_in_state(facts)):
-        was_labelled = facts.standing.label == "contested" and not facts.standing.record
+        was_labelled = was_refused(facts.standing)
         return answer(Outcome.DENIED, ruling.reason, write_messages.CONTESTED if was_labelled and tool.back_out else "")
 
     # Helm deletes what it is refused at once, so it is let through unless the object can be protected first.
@@ -171,9 +172,8 @@ def _stays_in_state(facts: Facts) -> bool:
     own = write.new.entries_of(claim.manager)
     if claim.is_fold or any(not entry.is_apply for entry in own) or (write.ref.type == CRD and not own):
         return True
-    # With nothing to fold, an update is an apply too. A wrong label would block the owner, so one sign is not enough.
-    looks_like_update = write.previewed and not write.validates_fields
-    return looks_like_update and not any(matches(claim.tool.folds, entry.manager) for entry in facts.old.entries)
+    # With nothing to fold, an update is an apply too. Only a create sets the option fieldValidation.
+    return not write.validates_fields and not any(matches(claim.tool.folds, each.manager) for each in facts.old.entries)
 
 
 def _verdict(facts: Facts, outcome: Outcome, reason: str, message: str = "", is_gone: bool = False) -> Verdict:

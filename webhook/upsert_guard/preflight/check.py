@@ -68,7 +68,8 @@ class Preflight:
         self.client, self.discovery = client, discovery
         self._notes: set[str] = set()
         self.modes, self.user = Modes(client, config.mode), whoami(client)
-        self.policy = build_policy(config).consulting(LedgerReader(client).until(), lookup_until(client))
+        policy = build_policy(config)
+        self.policy = policy.consulting(LedgerReader(client, policy).until(), lookup_until(client))
         self.cascades = Cascades(client, self.policy, config.cascade.ignore_groups, lambda _: self.policy.ledgers)
 
     @cached_property

@@ -13,7 +13,7 @@ from upsert_guard.cluster.metadata import list_metadata, write_marks
 from upsert_guard.cluster.other_admission import policy_against
 from upsert_guard.errors import GuardError
 from upsert_guard.policy import marks
-from upsert_guard.policy.objects import Delete, Key, Meta, Ref, Write
+from upsert_guard.policy.objects import Key, Meta, Ref, Write
 from upsert_guard.server.background import Background
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ _LOOKS = (0.05, 0.25, 1, 3)
 _LATE_LOOKS = (5, 8, 12, 20, 35)
 
 
-def _resource(review: Review, write: Write | Delete) -> Resource:
+def _resource(review: Review, write: Write) -> Resource:
     return Resource(write.ref.group, review.version, review.resource, write.ref.kind, bool(write.ref.namespace))
 
 
@@ -40,7 +40,7 @@ class LiveObjects:
         self._labelled: dict[tuple[str, str], float] = {}
         self._failed: dict[str, float] = {}
 
-    def _patcher(self, review: Review, write: Write | Delete, old: Meta, dry_run: bool) -> Callable[..., Meta]:
+    def _patcher(self, review: Review, write: Write, old: Meta, dry_run: bool) -> Callable[..., Meta]:
         # Reviews are not authenticated. The uid shows that the sender has at least seen the object.
         seen = {"uid": old.uid or "unknown"}
         if not dry_run:
@@ -91,13 +91,6 @@ class LiveObjects:
             self._labelled.clear()
         self._labelled[live.uid, live.resource_version] = time.monotonic() + _RETRY_SECONDS
         return True
-
-    def mark_kept(self, review: Review, delete: Delete, values: dict[Key, str], deadline: float) -> None:
-        try:
-            self._by(deadline, partial(self._patcher(review, delete, delete.old, dry_run=False), values))
-        except ApiError as error:
-            if error.status != 409:  # The object has changed, and the tool's next try meets the new one.
-                self._report(delete.ref, error)
 
     def has_failed_lately(self, old: Meta) -> bool:
         return self._failed.get(old.uid, 0) > time.monotonic()

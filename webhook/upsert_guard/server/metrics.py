@@ -105,6 +105,7 @@ class Metrics:
         self.filter_matches = gauge(
             "filter_matches", "1 if the registered webhooks are those of this replica's configuration."
         )
+        self.lists_current = gauge("lists_current", "1 if this replica's copy of the tool's lists is current.", "tool")
         self.certificate_usable = gauge(
             "certificate_usable", "1 if the API server can accept this replica's certificate."
         )

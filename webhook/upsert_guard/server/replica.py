@@ -16,7 +16,6 @@ from upsert_guard.filters.comparison import expected_fingerprint
 from upsert_guard.helm.programs import EmbeddedHelms
 from upsert_guard.helm.release import ReleaseExaminer
 from upsert_guard.helm.removals import RemovalExaminer
-from upsert_guard.ledgers import LedgerReader
 from upsert_guard.names import OVERRIDES_LEASE, USERS_LEASE
 from upsert_guard.policy.scope import Policy
 from upsert_guard.server import app, log
@@ -28,20 +27,19 @@ from upsert_guard.server.handlers.deletes import DeleteHandler
 from upsert_guard.server.handlers.releases import ReleaseHandler
 from upsert_guard.server.handlers.writes import ClaimHandler, RecordingHandler, WriteJudge
 from upsert_guard.server.installation import Installation
+from upsert_guard.server.lists import WatchedLedgers
 from upsert_guard.server.live_objects import LiveObjects
 from upsert_guard.server.metrics import Metrics
 from upsert_guard.server.periodic_audit import PeriodicAudit
-from upsert_guard.server.previews import Previews
 from upsert_guard.server.progress import Progress
 from upsert_guard.server.recent import Recent
-from upsert_guard.server.refusals import Refusals
+from upsert_guard.server.refusals import RefusalSharer
 from upsert_guard.server.report import Reporter
 from upsert_guard.server.self_maintenance import SelfMaintenance
 from upsert_guard.server.sightings import Sightings
 from upsert_guard.server.unregistering import Unregistering
 from upsert_guard.tls.serving import Serving
 
-_LEDGER_SECONDS = 2
 _ROLE_SECONDS = 1
 
 
@@ -60,7 +58,8 @@ class Replica:
         self.audit = PeriodicAudit(client, config, self.metrics)
         events = Events(client, self.background, self.metrics) if config.events else None
         journal = Journal(client, config.namespace)
-        refusals = Refusals(policy.tools, journal, partial(self.background.failed, "ledger"))
+        self.ledgers = WatchedLedgers(client, policy, self.background)
+        refusals = RefusalSharer(policy, self.ledgers)
         history, users = (
             Recent(Journal(client, config.namespace, name), self.background) for name in (OVERRIDES_LEASE, USERS_LEASE)
         )
@@ -73,16 +72,19 @@ class Replica:
         # The guard stops waiting early enough for its answer to arrive in time.
         write_time_out, lookup_time_out = self.config.webhooks.seconds
         seconds = write_seconds, lookup_seconds = write_time_out - 1.5, lookup_time_out - 3
-        client, previews = self.client, Previews(policy.tools)
+        client, ledgers = self.client, self.ledgers
         live = LiveObjects(client, self.background)
         helms = EmbeddedHelms(client, policy.tools, partial(reporter.failed, "release"))
-        ledgers = LedgerReader(client, _LEDGER_SECONDS, reporter.refusals.of, partial(reporter.failed, "ledger"))
-        writes = WriteJudge(policy, Installation(client, reporter), helms, ledgers, previews, live, write_seconds)
+        writes = WriteJudge(policy, Installation(client, reporter), helms, ledgers, live, write_seconds)
         cascades = Cascades(client, policy, self.config.cascade.ignore_groups, ledgers.until)
         releases, lookups = ReleaseExaminer(client, policy.mode), partial(lookup_until, client)
         removals = RemovalExaminer(client, releases.look_up, cascades.contents)
         home = Unregistering(client, self.background)
-        identity = probe.identity(policy, expected_fingerprint(policy))
+        fingerprint = expected_fingerprint(policy)
+
+        def identity() -> str:
+            return probe.identity(policy, fingerprint, {name: each.state for name, each in ledgers.lists.items()})
+
         return Handlers(
             policy,
             reporter,
@@ -91,7 +93,7 @@ class Replica:
             partial(may, client, timeout=_ROLE_SECONDS),
             RecordingHandler(writes, live, reporter, identity),
             ClaimHandler(writes, reporter),
-            DeleteHandler(policy, cascades, ledgers, lookups, previews, live, home, reporter, seconds),
+            DeleteHandler(policy, cascades, ledgers, lookups, home, reporter, seconds),
             ReleaseHandler(policy, releases, removals, ledgers, lookups, live, reporter, lookup_seconds),
         )
 
@@ -102,8 +104,11 @@ class Replica:
         return "reviews go unanswered" if self.progress.is_stuck() else ""
 
     def unready(self) -> str:
-        """Readiness never depends on the API server: its trouble would take every replica out at once."""
-        if not (problem := "stopping" if self.stopping else self.maintenance.own_problem() or self.hung()):
+        """Readiness depends on the API server only at the start. Its trouble would take every replica out at once."""
+        problem = (
+            "stopping" if self.stopping else self.maintenance.own_problem() or self.hung() or self.ledgers.unready()
+        )
+        if not problem:
             self.maintenance.found_ready()
         return problem
 
@@ -113,6 +118,7 @@ class Replica:
 
     def start(self) -> None:
         log.start(self.metrics.log_dropped.inc)
+        self.ledgers.start()
         self.maintenance.start(self.tls_files)
         if self.config.audit.enabled:
             self.background.every(lambda: self.audit.tick_seconds, "audit", self.audit.tick, wait_first=True)

@@ -18,7 +18,7 @@ from upsert_guard.server.background import Background
 from upsert_guard.server.events import Events
 from upsert_guard.server.metrics import Metrics
 from upsert_guard.server.recent import Recent
-from upsert_guard.server.refusals import Refusals
+from upsert_guard.server.refusals import RefusalSharer
 from upsert_guard.server.sightings import Sightings
 
 _EVENT_REASONS = {Action.ALLOW_DELETE: "DeleteAllowed", Action.CONSENT: "Consented", Action.MODE: "ModeChanged"}
@@ -31,7 +31,7 @@ class Reporter:
     events: Events | None
     recent: Recent
     history: Recent
-    refusals: Refusals
+    refusals: RefusalSharer
     sightings: Sightings
 
     def failed(self, task: str, error: Exception) -> None:
@@ -81,7 +81,8 @@ class Reporter:
             *_head(review, action), decision.rule, decision.outcome, decision.reason, owner, claimant, 1, detail
         )
         self.recent.add(entry)
-        self.refusals.note(entry)
+        if decision.outcome is Outcome.DENIED:
+            self.refusals.share(action, decision)
         if entry.is_override:
             self.history.add(entry)
         return entry

@@ -6,6 +6,7 @@ from upsert_guard.policy.claims.unnamed import find_sender
 from upsert_guard.policy.ids import owner_id
 from upsert_guard.policy.objects import LAST_APPLIED, Meta, Write
 from upsert_guard.policy.patterns import matches
+from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.tools.catalog import Catalog
 from upsert_guard.policy.tools.tool import Tool
 
@@ -19,10 +20,10 @@ class Claim(msgspec.Struct):
     is_unnamed: bool = False
 
 
-def find_claim(tools: Catalog, write: Write, old: Meta) -> Claim | None:
-    identity = tools.identify(write.manager)
+def find_claim(policy: Policy, write: Write, old: Meta) -> Claim | None:
+    identity = policy.tools.identify(write.manager)
     if identity is None:
-        return _fold(tools, old, write.new) or _unnamed(tools, write, old)
+        return _fold(policy.tools, old, write.new) or _unnamed(policy, write, old)
     tool, claimant = identity
     if not tool.markers:
         return Claim(tool, claimant, write.manager)
@@ -34,8 +35,8 @@ def find_claim(tools: Catalog, write: Write, old: Meta) -> Claim | None:
     return Claim(tool, owner_id(tool.name, instance), write.manager)
 
 
-def _unnamed(tools: Catalog, write: Write, old: Meta) -> Claim | None:
-    if write.manager or not (sender := find_sender(tools, write, old)):
+def _unnamed(policy: Policy, write: Write, old: Meta) -> Claim | None:
+    if write.manager or not (sender := find_sender(policy, write, old)):
         return None
     tool, program = sender
     return Claim(tool, owner_id(tool.name, tool.instance_on(write.ref, write.new)), program, is_unnamed=True)

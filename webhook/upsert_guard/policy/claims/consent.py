@@ -53,7 +53,7 @@ def by_rule(facts: Facts) -> Ruling | None:
         if not covers(rule.to, claim.claimant) or not rule.covers(facts.write.ref, facts.old):
             continue
         if not rule.as_contributor and _is_from(facts, rule.source):
-            return Ruling(Reason.CONSENT, Adoption(claim.claimant, owner, Reason.CONSENT), is_unannounced=True)
+            return Ruling(Reason.CONSENT, Adoption(claim.claimant, owner, Reason.CONSENT))
         # The filters cannot tell the owner, so a contributor that has been let in stays welcome whoever that is.
         is_in = claim.manager in marks.noted_contributors(facts.old) and bool(facts.old.entries_of(claim.manager))
         if rule.as_contributor and may_contribute(facts) and (is_in or _is_from(facts, rule.source)):

@@ -7,12 +7,11 @@ import msgspec
 from upsert_guard.policy import marks
 from upsert_guard.policy.claims.claim import Claim
 from upsert_guard.policy.ids import covers, is_bare, tool_of
-from upsert_guard.policy.ledger import Ledgers, Listing, no_ledgers, owner_is_gone
+from upsert_guard.policy.ledger import Ledgers, no_ledgers, owner_is_gone
 from upsert_guard.policy.object_rules import ConsentRule
 from upsert_guard.policy.objects import CRD, Key, Meta, Write
 from upsert_guard.policy.recording.adoption import Adoption
 from upsert_guard.policy.standing import Standing
-from upsert_guard.policy.standing.settling import move_of
 from upsert_guard.policy.tools.catalog import Catalog
 from upsert_guard.policy.verdict import Reason
 
@@ -29,8 +28,6 @@ class Ruling(msgspec.Struct):
     withdrawn: tuple[Key, ...] = ()
     # Set where the write passes, but somebody should look.
     warning: str = ""
-    # The adoption has no marks on the object yet, so the tool cannot have planned for them.
-    is_unannounced: bool = False
 
 
 class Facts(msgspec.Struct):
@@ -93,19 +90,6 @@ class Facts(msgspec.Struct):
         claim, annotation = self.claim, self.standing.annotation
         same_tool = tool_of(annotation) == claim.tool.name if annotation else bool(self.rivals)
         return claim.tool.moves and not is_bare(claim.claimant) and same_tool
-
-    @property
-    def may_move_again(self) -> bool:
-        """A move still protects the object, but the tool's lists show that this claim is no part of a fight."""
-        ref, tool = self.write.ref, self.claim.tool
-        if not (move := move_of(ref, self.old)) or tool.scope_of(move.to) != tool.scope_of(self.claim.claimant):
-            return False
-        ledger, holder = self.ledgers(tool.name), tool.unscoped(move.to)
-        if (listing := ledger.listing(holder, ref)) is Listing.UNKNOWN:
-            return False
-        instance = ledger.find(holder)
-        wants_it = listing is Listing.LISTED and instance is not None and not instance.is_behind
-        return not wants_it or move.source != self.claim.claimant
 
     @property
     def is_first_instance(self) -> bool:

@@ -1,6 +1,7 @@
-"""An object passes between two instances of Flux, or of Argo CD, with no consent.
+"""An object passes between two instances of one tool, such as two Kustomizations, with no consent.
 
-The old instance prunes the object unless the new one has relabelled it, so a refusal would delete it.
+The old instance prunes the object unless the new one has relabelled it, so a refusal would delete it. Only a fight is
+refused: instances that all list the object, and keep undoing each other's content.
 """
 
 from upsert_guard.policy import marks
@@ -9,39 +10,47 @@ from upsert_guard.policy.marks import FIGHT
 from upsert_guard.policy.messages import write_messages
 from upsert_guard.policy.objects import CONTAINERS
 from upsert_guard.policy.recording.adoption import Adoption
-from upsert_guard.policy.standing.settling import move_of
+from upsert_guard.policy.standing.former_owners import was_refused
+from upsert_guard.policy.standing.settling import NEVER_PROTECTED, move_of
 from upsert_guard.policy.verdict import Reason
 
 
-def shared(facts: Facts) -> Ruling | None:
-    """Two Kustomizations both list a Namespace. Each change of hands is a move, so neither can prune it."""
-    if facts.write.ref.type in CONTAINERS and facts.is_between_instances and move_of(facts.write.ref, facts.old):
-        return Ruling(Reason.SHARED, Adoption(facts.claim.claimant, facts.standing.owner, Reason.MOVE))
-    return None
-
-
-def contested(facts: Facts) -> Ruling | None:
-    """An instance that applies an object after it has moved away shows that two of them list it.
-
-    It passes twice, since a move in Git can go back and forth while the two catch up. After that third change of hands
-    the holder stays, and the other is refused. The object is protected by then, so that is safe.
-    """
-    record, owner, claimant = facts.standing.record, facts.standing.owner, facts.claim.claimant
-    if facts.claim.tool.moves and record and record.how == Reason.MOVE and record.source == claimant:
-        if facts.may_move_again:
-            return None
-        how = FIGHT if facts.old.get(marks.PROTECTED) == "contested" else Reason.MOVE
-        adoption = Adoption(claimant, owner, how, label="contested")
-        return Ruling(Reason.CONTESTED, adoption, warning=write_messages.contested(facts.write.ref, owner, claimant))
-    return None
-
-
 def move(facts: Facts) -> Ruling | None:
-    """A file moves in Git from the Kustomization `old` to `new`, and `new` reconciles first."""
-    claimant, owner, ref = facts.claim.claimant, facts.standing.owner, facts.write.ref
-    if not facts.is_between_instances or (marks.blocks_delete(ref, facts.old) and not facts.may_move_again):
+    """Lets the claimant have the object, and records how far the instances are on the way to a fight."""
+    standing, ref, claimant = facts.standing, facts.write.ref, facts.claim.claimant
+    if not facts.is_between_instances:
         return None
-    # With `allow-delete` a protected object gets this far, and its protection must outlast the move's.
-    label = "manual" if facts.standing.label and not move_of(ref, facts.old) else "adopted"
-    adoption = Adoption(claimant, owner, Reason.MOVE, label)
-    return Ruling(Reason.MOVE, adoption, warning=write_messages.moved(ref, owner, claimant))
+    # The marks of a move that has settled are gone by now, so with an earlier one, another instance lists the object.
+    earlier, owner = move_of(ref, facts.old), standing.owner
+    warning = write_messages.moved(ref, owner, claimant)
+    if standing.label and not earlier:
+        label = _lasting_label(facts)
+        return Ruling(Reason.MOVE, Adoption(claimant, owner, Reason.MOVE, label), warning=warning) if label else None
+    if ref.type in NEVER_PROTECTED:
+        return Ruling(Reason.MOVE, owner_marks={marks.OWNER: claimant} if standing.annotation else {})
+    if earlier and (ref.type in CONTAINERS or not facts.write.changes_content):
+        return Ruling(Reason.SHARED, Adoption(claimant, owner, Reason.SHARED))
+    # A commit that changes a shared object reaches one instance first, so the first change after sharing is no undoing.
+    if not earlier or earlier.how == Reason.SHARED or not _undoes(facts, earlier):
+        return Ruling(Reason.MOVE, Adoption(claimant, owner, Reason.MOVE), warning=warning)
+    if earlier.how == FIGHT:
+        return None
+    adoption = Adoption(claimant, owner, FIGHT if standing.label == "contested" else Reason.MOVE, "contested")
+    return Ruling(Reason.CONTESTED, adoption, warning=write_messages.contested(ref, owner, claimant))
+
+
+def _lasting_label(facts: Facts) -> str:
+    """Returns the label under which a protected object may move, or an empty string if that needs consent."""
+    # Whoever takes a consent back names the owner by hand. Otherwise the label only keeps a refused tool off.
+    if was_refused(facts.standing) and not marks.set_by_hand(facts.old, marks.OWNER):
+        return "contested"
+    # With `allow-delete` it may move, and its protection must then outlast the move's.
+    return "" if marks.blocks_delete(facts.write.ref, facts.old) else "manual"
+
+
+def _undoes(facts: Facts, earlier: marks.Record) -> bool:
+    """Returns whether the holder still wants its content. With no list to ask, only taking the object back counts."""
+    tool = facts.claim.tool
+    if not (holder := facts.ledgers(tool.name).find(tool.unscoped(facts.standing.owner))):
+        return earlier.source == facts.claim.claimant
+    return facts.write.ref.key in holder.listed and not holder.is_behind and not holder.is_leaving

@@ -2,8 +2,10 @@
 
 from upsert_guard.policy import marks
 from upsert_guard.policy.claims.facts import Facts, Ruling
-from upsert_guard.policy.ids import covers, tool_of
-from upsert_guard.policy.recording.adoption import owner_before_takeover
+from upsert_guard.policy.ids import NOBODY, covers, tool_of
+from upsert_guard.policy.marks import REPLACED
+from upsert_guard.policy.messages import write_messages
+from upsert_guard.policy.recording.adoption import Adoption, owner_before_takeover
 from upsert_guard.policy.tools.tool import Encounter
 from upsert_guard.policy.verdict import Reason
 
@@ -42,14 +44,14 @@ def owner(facts: Facts) -> Ruling | None:
     """Pulumi updates an object that it made, and for which the recorder wrote `owner: pulumi:1a2b`."""
     if facts.is_only_confirmed:
         return facts.as_owner()
-    return Ruling(Reason.OWNER) if _is_evident(facts) or _is_known_to_its_tool(facts) else None
+    is_anyones = facts.write.ref.is_in_every_namespace and not facts.standing.label
+    is_evident = not facts.standing.annotation and (facts.standing.owner == facts.claim.claimant or _narrows(facts))
+    return Ruling(Reason.OWNER) if is_anyones or is_evident or _is_known_to_its_tool(facts) else None
 
 
-def _is_evident(facts: Facts) -> bool:
-    standing, claim = facts.standing, facts.claim
-    # As when Crossplane turns to server-side apply: until then, only the tool was known and not the instance.
-    shows_its_instance = standing.held_by(claim.tool.name) and facts.is_first_instance
-    return not standing.annotation and (standing.owner == claim.claimant or shows_its_instance)
+def _narrows(facts: Facts) -> bool:
+    """As when Crossplane turns to server-side apply: until then, only the tool was known and not the instance."""
+    return facts.standing.held_by(facts.claim.tool.name) and facts.is_first_instance
 
 
 def _is_known_to_its_tool(facts: Facts) -> bool:
@@ -59,24 +61,34 @@ def _is_known_to_its_tool(facts: Facts) -> bool:
 
 
 def restored(facts: Facts) -> Ruling | None:
-    """A backup tool that the guard does not know looks like an operator that copies labels. The tool's list tells."""
-    tool, claimant, standing = facts.claim.tool, facts.claim.claimant, facts.standing
-    marker = next((each.marker for each in standing.copies if each.id == claimant), None)
-    if not marker or marker.names_object or standing.has_parent or standing.annotation:
+    """Lets a tool write an object that was made anew, since its own list shows that it had one of that name."""
+    tool, claimant, standing, ref = facts.claim.tool, facts.claim.claimant, facts.standing, facts.write.ref
+    if standing.owner != NOBODY or standing.has_parent or not tool.by_marker:
         return None
-    instance = facts.ledgers(tool.name).find(tool.unscoped(claimant))
+    ledger = facts.ledgers(tool.name)
+    # A backup tool that the guard does not know looks like an operator that copies labels.
+    marker = next((each.marker for each in standing.copies if each.id == claimant), None)
+    instance = ledger.find(tool.unscoped(claimant), marker.instance_kind) if marker else None
     # In a new cluster the instance has applied nothing yet.
-    if instance and (facts.write.ref in instance.listed or not instance.listed):
+    if marker and not marker.names_object and instance and (ref.key in instance.listed or not instance.listed):
         return Ruling(Reason.OWNER)
+    is_free = standing.in_hands_of == NOBODY and not standing.label and not standing.contributors
+    if is_free and ledger.has_applied(claimant, ref):
+        # The tool did not make this one, so it gains no right to delete it.
+        return Ruling(
+            Reason.OWNER, Adoption(claimant, NOBODY, REPLACED), warning=write_messages.replaced(ref, claimant)
+        )
     return None
 
 
 def offered(facts: Facts) -> Ruling | None:
-    """A chart gains `owner: pulumi`, and is upgraded twice more before Pulumi applies the object."""
-    standing, claim = facts.standing, facts.claim
+    """Lets whoever has the object go on, after somebody has consented to a new owner who has yet to apply it."""
+    standing, claim, record = facts.standing, facts.claim, facts.standing.record
+    is_offered = marks.set_by_hand(facts.old, marks.OWNER) or (record and record.how == Reason.CONSENT)
     has_arrived = any(covers(standing.annotation, holder.id) for holder in standing.holders)
-    if standing.held_by(claim.claimant) and facts.old.in_manifest(claim.manager, marks.OWNER) and not has_arrived:
-        return Ruling(Reason.OFFERED, withdrawn=() if standing.record else (marks.OWNER,))
+    if is_offered and not has_arrived and (standing.held_by(claim.claimant) or _narrows(facts)):
+        may_withdraw = not record and facts.old.in_manifest(claim.manager, marks.OWNER)
+        return Ruling(Reason.OFFERED, withdrawn=(marks.OWNER,) if may_withdraw else ())
     return None
 
 

@@ -6,16 +6,16 @@ The API server still records such a write in managedFields, under the name of th
 from upsert_guard.policy import marks
 from upsert_guard.policy.objects import Meta, Write
 from upsert_guard.policy.patterns import matches
-from upsert_guard.policy.tools.catalog import Catalog
+from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.tools.tool import Tool, ToolMarker
 
 # A person's edit and a restore may both set any marker.
 _NEVER_A_TOOL = (*marks.CONSOLES, *marks.BACKUP_MANAGERS)
 
 
-def find_sender(tools: Catalog, write: Write, old: Meta) -> tuple[Tool, str] | None:
+def find_sender(policy: Policy, write: Write, old: Meta) -> tuple[Tool, str] | None:
     """The tool whose marker the write brings, and the program's name in managedFields."""
-    for tool in tools.marked:
+    for tool in policy.tools.marked:
         marker, instance = tool.marker_on(write.ref, write.new)
         if not marker or not tool.by_marker:
             continue
@@ -26,7 +26,9 @@ def find_sender(tools: Catalog, write: Write, old: Meta) -> tuple[Tool, str] | N
         changed = [key for key in (*marker.keys, marker.scope) if key and old.get(key) != write.new.get(key)]
         setters = (each.manager for each in write.new.entries if any(map(each.lists, changed)))
         program = next(setters, "")
-        if _speaks_for(tool, marker, program, write, old):
+        # Charts and people set a shared label too, so only the tool's own name or its user shows that it is the tool.
+        is_telling = not marker.shared or tool.is_own_name(program) or tool in policy.bindings.tools_of(write.user)
+        if is_telling and _speaks_for(tool, marker, program, write, old):
             return tool, program
     return None
 

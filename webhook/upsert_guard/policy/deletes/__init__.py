@@ -10,6 +10,7 @@ from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.messages import delete_messages
 from upsert_guard.policy.objects import CONTAINERS, CRD, Delete
+from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.rule import answers
 from upsert_guard.policy.scope import Policy, mode_of
 from upsert_guard.policy.standing import standing_of
@@ -27,22 +28,16 @@ def judge_delete(policy: Policy, delete: Delete, mode: Mode, now: str, look_insi
     record = marks.record_of(ref, delete.old)
     if sender := policy.tools.of(delete.instance):
         bound = [sender]
+    accounts = bound[0].own_accounts if len(bound) == 1 else ()
+    # A forecast speaks for the tool as it is usually installed.
+    is_certain = bool(accounts) and (delete.by == bound[0].name or matches(accounts, delete.user.username))
     facts = Facts(
-        policy,
-        standing,
-        record,
-        delete.user,
-        bound,
-        mode,
-        cache(look_inside),
-        now,
-        delete.follows_dry_run,
-        delete.instance,
+        policy, standing, record, delete.user, bound, mode, cache(look_inside), now, is_certain, delete.instance
     )
     if pardon := next(answers(rules.PARDONS, facts), None):
         return Verdict() if mode is Mode.OFF else _pardoned(facts, *pardon)
 
-    if not (found := _objections(facts, delete)):
+    if not (found := _objections(facts)):
         is_empty = _is_looked_into(facts) and mode is not Mode.OFF
         return _verdict(facts, Family.CASCADE, rules.CONTENTS.id, Outcome.ALLOWED, "empty") if is_empty else Verdict()
     (rule_id, first), *others = sorted(found, key=lambda each: -marks.strictness(each[1].mode))
@@ -51,13 +46,11 @@ def judge_delete(policy: Policy, delete: Delete, mode: Mode, now: str, look_insi
         verdict.decision.message = f"{delete_messages.expired(delete.old)} {verdict.decision.message}"
     if verdict.decision and verdict.denied and role_bindings.is_replaced(delete):
         return role_bindings.let_go(ref, verdict.decision)
-    if verdict.denied and policy.recorder and not delete.dry_run:
-        verdict.edit.marks = first.marks
     verdict.notices += [each.as_told(policy, mode) for _, each in others if each.mode is Mode.WARN]
     return verdict
 
 
-def _objections(facts: Facts, delete: Delete) -> list[tuple[str, Objection]]:
+def _objections(facts: Facts) -> list[tuple[str, Objection]]:
     if facts.mode is Mode.OFF:
         return list(answers((rules.CONTENTS, rules.SHARED, rules.HAND_MADE), facts))
     found, strictest = [], Mode.ENFORCE if facts.ref.type == CRD else facts.mode
@@ -65,7 +58,7 @@ def _objections(facts: Facts, delete: Delete) -> list[tuple[str, Objection]]:
         found.append((rule_id, objection))
         if objection.mode is strictest:
             break  # None can be stricter, and the next may need to list a whole namespace.
-    if not any(each.mode is Mode.ENFORCE for _, each in found) and not role_bindings.is_replaced(delete):
+    if not any(each.mode is Mode.ENFORCE for _, each in found):
         found += answers([rules.HELD], facts)
     return found
 

@@ -1,15 +1,13 @@
 """What a rule for deletes is given, and what it answers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import msgspec
 
 from upsert_guard.policy import marks
-from upsert_guard.policy.ids import owner_id
-from upsert_guard.policy.ledger import Instance
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.messages.delete_messages import let_through
-from upsert_guard.policy.objects import ACCOUNT_PREFIX, Key, Meta, Ref, User
+from upsert_guard.policy.objects import Meta, Ref, User
 from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.standing import Standing
 from upsert_guard.policy.tools.tool import Tool
@@ -52,7 +50,8 @@ class Facts(msgspec.Struct):
     # This one asks the API server.
     contents: Callable[[], Contents]
     now: str
-    follows_dry_run: bool
+    # The user is a tool's own controller, which runs no other tool.
+    is_certain: bool
     # The owner id of the sender, where that is known.
     instance: str = ""
 
@@ -68,23 +67,6 @@ class Facts(msgspec.Struct):
     def deleters(self) -> list[Tool]:
         """The tools that are likely behind the delete."""
         return self.bound or list(filter(None, [self.policy.tools.of(self.standing.in_hands_of)]))
-
-    @property
-    def possible_pruners(self) -> Iterator[tuple[Tool, str]]:
-        """Each Flux or Argo CD instance whose marker the object has, and which could be behind this user."""
-        may_be_impersonated = self.user.username.startswith(ACCOUNT_PREFIX) and not self.standing.has_parent
-        for tool in self.policy.tools.marked:
-            marker, instance = tool.marker_on(self.ref, self.old)
-            if tool.moves and marker and (tool in self.bound or (may_be_impersonated and not marker.shared)):
-                yield tool, owner_id(tool.name, instance)
-
-    def is_sent_by(self, tool: Tool, pruner: Instance | None) -> bool:
-        """A controller can impersonate an account that no instance names, so one that is at work is taken to."""
-        if tool in self.bound:
-            return True
-        if pruner and pruner.account:
-            return pruner.account == self.user.username
-        return pruner is not None and pruner.is_at_work and not self.bound
 
     def mode_of(self, held: Ref) -> Mode:
         """For an object in this Namespace, or of this CRD."""
@@ -114,8 +96,6 @@ class Objection(msgspec.Struct):
     message: str
     # The rule could not tell, and lets the delete pass in any mode.
     fails_open: bool = False
-    # What to write on the object that stays.
-    marks: dict[Key, str] = {}
 
     def as_told(self, policy: Policy, around: Mode) -> str:
         """The message, and why the request passes if it does. `around` is the mode of the object's namespace."""

@@ -5,17 +5,22 @@ Example: an operator copies Argo CD's label to a volume claim that it makes, and
 
 from upsert_guard.policy.deletes import parents
 from upsert_guard.policy.deletes.facts import Facts, Objection
+from upsert_guard.policy.deletes.prunes import marked_for
 from upsert_guard.policy.ids import NOBODY, covers, is_bare
+from upsert_guard.policy.ledger import Instance
 from upsert_guard.policy.marks import Mode, strictness
 from upsert_guard.policy.messages import delete_messages
+from upsert_guard.policy.objects import Key
 from upsert_guard.policy.standing import Standing, authorship, standing_of
 from upsert_guard.policy.standing.evidence import is_by
 from upsert_guard.policy.tools.kubectl import KUBECTL
 from upsert_guard.policy.verdict import Family
 
+_HOOKS = (Key("annotations", "helm.sh/hook"), Key("annotations", "argocd.argoproj.io/hook"))
+
 
 def judge(facts: Facts) -> Objection | None:
-    mode = facts.no_stricter_than(facts.policy.foreign)
+    mode = facts.no_stricter_than(facts.policy.foreign_when_certain if _makes_way(facts) else facts.policy.foreign)
     if mode is Mode.OFF or not facts.bound or parents.is_remade(facts.ref, facts.old):
         return None
     try:
@@ -24,6 +29,15 @@ def judge(facts: Facts) -> Objection | None:
         message = delete_messages.parent_unchecked(facts.ref, str(kind))
         return Objection(Family.FOREIGN, "unchecked", min(mode, Mode.WARN, key=strictness), message, fails_open=True)
     return Objection(Family.FOREIGN, "foreign", mode, message) if message else None
+
+
+def _makes_way(facts: Facts) -> bool:
+    """Returns whether Flux or Argo CD deletes the object to put its own in the place, as `force` and a hook do.
+
+    Without the tool's marker it is no prune. A hook that is left from an earlier run is meant to be replaced.
+    """
+    is_hook = any(map(facts.old.has, _HOOKS))
+    return facts.is_certain and not facts.bound[0].instance_on(facts.ref, facts.old) and not is_hook
 
 
 def _why_not(facts: Facts) -> str:
@@ -39,13 +53,15 @@ def _why_not(facts: Facts) -> str:
             if not elders or any(_may_delete(facts, each) for each in elders):
                 return ""
             owner = elders[0].in_hands_of if owner == NOBODY else owner
+    if _makes_way(facts):
+        return delete_messages.made_anew(facts.ref, facts.old, owner, facts.bound[0])
     setter = next((each.setter for each in (*standing.holders, *standing.copies) if each.setter), "")
     return delete_messages.foreign(facts.ref, facts.old, owner, facts.user, facts.bound, setter)
 
 
 def _may_delete(facts: Facts, standing: Standing) -> bool:
     is_own = any(authorship.is_tools(facts.policy.tools, tool, standing) for tool in facts.bound)
-    return is_own or authorship.maker_is_unknown(standing)
+    return is_own or (authorship.maker_is_unknown(standing) and not _makes_way(facts))
 
 
 def _is_kubectls_to_delete(facts: Facts) -> bool:
@@ -59,11 +75,12 @@ def _is_kubectls_to_delete(facts: Facts) -> bool:
 
 def _if_marker_was_changed(facts: Facts) -> str:
     """Argo CD prunes at once what somebody has marked as an Application's that does not list it."""
-    for tool, pruner in facts.possible_pruners:
-        marker, _ = tool.marker_on(facts.ref, facts.old)
-        setters = [each for each in facts.old.entries if marker and each.lists(marker.keys[0])]
-        if tool in facts.bound and setters and not any(is_by(facts.policy.tools, tool, e, facts.old) for e in setters):
-            others = facts.policy.ledgers(tool.name).neighbours(tool.unscoped(pruner))
-            if lister := next((each for each in others if facts.ref in each.listed), None):
-                return delete_messages.marker_changed(facts.ref, lister.title, pruner, setters[0].manager)
+    policy = facts.policy
+    for tool, pruner, marker in marked_for(policy, facts.ref, facts.old):
+        setters = [each for each in facts.old.entries if each.lists(marker.keys[0])]
+        if tool in facts.bound and setters and not any(is_by(policy.tools, tool, e, facts.old) for e in setters):
+            ledger, owner = policy.ledgers(tool.name), tool.unscoped(pruner)
+            own = ledger.find(owner, marker.instance_kind) or Instance(owner, "")
+            if others := ledger.other_listers(facts.ref, own, ledger.clusters_here(owner)):
+                return delete_messages.marker_changed(facts.ref, others[0].title, pruner, setters[0].manager)
     return ""

@@ -1,51 +1,87 @@
-"""While the guard keeps an instance from applying, no other instance prunes what it may have been about to take.
+"""An object that holds data is not pruned while another instance of Flux or Argo CD may be about to take it.
 
-With no guard the object would have moved in time, so this holds in every mode.
-
-Example: a folder moves from the Kustomization `old` to `new`, which is refused some other object. `old` then prunes.
+Example: a volume claim moves in Git from the Kustomization `old` to `new`, and the guard refuses `new` some other
+object. `new` then applies nothing, and `old` would delete the claim. With no guard it would have moved in time, so a
+hold that follows a refusal applies in every mode. Nothing else is ever held, since Git brings everything else back.
 """
 
-from datetime import timedelta
+from collections.abc import Iterator
 
-from upsert_guard.policy import marks
-from upsert_guard.policy.deletes.circles import after_handing_over, without_deadlock
 from upsert_guard.policy.deletes.facts import Facts, Objection
-from upsert_guard.policy.deletes.waiting import waiting_for
-from upsert_guard.policy.ledger import Ledger
+from upsert_guard.policy.deletes.prunes import Pruner, marked_for, pruners_of
+from upsert_guard.policy.ledger import Instance, Ledger
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.messages import delete_messages
-from upsert_guard.policy.objects import RBAC, is_within
+from upsert_guard.policy.objects import Ref
 from upsert_guard.policy.verdict import Family
 
-# With the lists out of reach, a refusal is taken to stand for this long.
-_IN_DOUBT = timedelta(hours=1)
+HELD = "held"
 
 
 def judge(facts: Facts) -> Objection | None:
-    if (objection := after_handing_over(facts)) or not facts.policy.hold_prunes:
-        return objection
-    for tool, owner in facts.possible_pruners:
-        ledger = facts.policy.ledgers(tool.name)
-        if ledger.problem:
-            return _in_doubt(facts, ledger, tool.unscoped(owner))
-        pruner = ledger.find(tool.unscoped(owner))
-        if pruner and facts.is_sent_by(tool, pruner) and (found := waiting_for(ledger, pruner, facts.ref, facts.now)):
-            taker, refused = found
-            return without_deadlock(facts, tool, owner, taker, _hold(facts, taker.title, refused.title))
+    policy, ref = facts.policy, facts.ref
+    if not ref.holds_data or not policy.hold_prunes:
+        return None
+    senders = pruners_of(policy, ref, facts.old, facts.user, facts.bound)
+    for pruner in marked_for(policy, ref, facts.old):
+        if (pruner in senders or _is_unwanted(facts, pruner)) and (objection := _hold(facts, pruner)):
+            return objection
     return None
 
 
-def _hold(facts: Facts, taker: str, refused: str) -> Objection:
-    objection = Objection(Family.PRUNE, marks.HELD, Mode.ENFORCE, delete_messages.held(facts.ref, taker, refused))
-    # RBAC keeps the guard from writing on its kinds.
-    if facts.ref.group != RBAC and not facts.old.has(marks.PROTECTED):
-        objection.marks = {marks.PROTECTED: marks.HELD}
-    return objection
+def _is_unwanted(facts: Facts, pruner: Pruner) -> bool:
+    """Returns whether an Application is due to prune the object. Argo CD may then do so as any user."""
+    tool, standing = pruner.tool, facts.standing
+    if not tool.lists_ahead or standing.has_parent or not standing.held_by(pruner.owner):
+        return False
+    own = facts.policy.ledgers(tool.name).find(tool.unscoped(pruner.owner))
+    return own is not None and (own.is_at_work or facts.ref.key not in own.listed)
 
 
-def _in_doubt(facts: Facts, ledger: Ledger, pruner: str) -> Objection:
-    lately = (each for each in ledger.refusals() if not each.is_delete and is_within(each.time, facts.now, _IN_DOUBT))
-    if refused := next((each.instance for each in lately if each.instance != pruner), ""):
-        return _hold(facts, refused, refused)
-    message = delete_messages.prune_unchecked(facts.ref, ledger.problem)
-    return Objection(Family.PRUNE, "unchecked", facts.no_stricter_than(Mode.WARN), message, fails_open=True)
+def _hold(facts: Facts, pruner: Pruner) -> Objection | None:
+    tool, ref, record = pruner.tool, facts.ref, facts.last_record
+    ledger, owner = facts.policy.ledgers(tool.name), tool.unscoped(pruner.owner)
+    own = ledger.find(owner, pruner.marker.instance_kind) or Instance(owner, "")
+    here = ledger.clusters_here(owner, *map(tool.unscoped, (record.to, record.source) if record else ()))
+    refused = [(each, places) for each, places in ledger.refused() if each.cluster in here and not each.is_leaving]
+    listers = ledger.other_listers(ref, own, here)
+    titles = {each.title for each in listers}
+    listing = ((each, each) for each, _ in refused if each.title in titles)
+    if found := next(listing, None) or (None if tool.lists_ahead else _stopped_taker(ledger, own, ref, refused, here)):
+        return Objection(Family.PRUNE, HELD, Mode.ENFORCE, delete_messages.held(ref, found[0].title, found[1].title))
+    if listers:
+        return Objection(Family.PRUNE, HELD, facts.mode, delete_messages.still_listed(ref, sorted(titles), tool))
+    if ledger.problem:
+        return Objection(Family.PRUNE, "unchecked", facts.mode, delete_messages.prune_unchecked(ref, ledger.problem))
+    return None
+
+
+def _stopped_taker(
+    ledger: Ledger, pruner: Instance, ref: Ref, refused: list[tuple[Instance, set[str]]], here: set[str]
+) -> tuple[Instance, Instance] | None:
+    """Returns a Kustomization that could take the object, and the refused one that stops it, which may be itself."""
+    if not refused:
+        return None
+    # The pruner's dependents never come before it, with or without the guard. And while the pruner is idle, the delete
+    # is that of an instance with `force`, which must not be held by its own refusal.
+    replacing = [each for each, _ in refused if each.replaces and each.is_at_work and not pruner.is_at_work]
+    seen: set[str] = set()
+    ignored = {each.title for start in (pruner, *replacing) for each in _with_dependents(ledger, start, seen)}
+    for instance, places in refused:
+        if instance.title not in ignored and ref.counts_in and ref.counts_in in places:
+            return instance, instance
+        for taker in _with_dependents(ledger, instance, seen):
+            fits = not ref.counts_in or taker.target_namespace in ("", ref.counts_in)
+            if fits and taker.source == pruner.source != "" and taker.cluster in here and not taker.is_leaving:
+                return taker, instance
+    return None
+
+
+def _with_dependents(ledger: Ledger, start: Instance, seen: set[str]) -> Iterator[Instance]:
+    """Yields the instance and all that wait for it, except those whose title is in `seen`, to which it adds them."""
+    unvisited = [start]
+    while unvisited:
+        if (instance := unvisited.pop()).title not in seen:
+            seen.add(instance.title)
+            yield instance
+            unvisited += ledger.dependents(instance)

@@ -8,14 +8,14 @@ from upsert_guard.policy.deletes.facts import Objection
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.marks import Mode, strictness
 from upsert_guard.policy.messages import delete_messages
-from upsert_guard.policy.objects import DATA_KINDS, OwnerReference, Write, children
+from upsert_guard.policy.objects import CLAIM, DATA_KINDS, OwnerReference, Write, children
 from upsert_guard.policy.rule import Rule, answers
 from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.standing import Standing, authorship
 from upsert_guard.policy.standing.settling import move_of
 from upsert_guard.policy.verdict import BREACH, Decision, Family, Outcome
 
-CAPTURED_KINDS = (*DATA_KINDS, parents.CLAIM)
+CAPTURED_KINDS = (*DATA_KINDS, CLAIM)
 
 
 class Change(msgspec.Struct):
@@ -48,14 +48,14 @@ def _new_parent(change: Change) -> Objection | None:
 def _empties(change: Change) -> Objection | None:
     """A Terraform patch resource that holds every key of `aws-auth` is destroyed."""
     standing, tools = change.standing, change.policy.tools
-    # A move's protection is against the former owner's prune, and the new owner is free to change the data.
-    if (
-        not change.write.empties
-        or change.protected_in is Mode.OFF
-        or (move_of(standing.ref, standing.meta) and not standing.protect_rule)
-    ):
-        return None
     writer = tools.identify(change.write.manager)
+    # Terraform's patch resources write under the same name as its owner, and one of those may be what empties it.
+    is_owners = change.is_owners and not (writer and writer[0].patches_metadata)
+    # A label that the guard set keeps the object from being deleted, and leaves its owner free to change the data.
+    is_chosen = standing.label == "manual" or standing.protect_rule
+    is_free = not is_chosen and (is_owners or move_of(standing.ref, standing.meta))
+    if not change.write.empties or change.protected_in is Mode.OFF or is_free:
+        return None
     message = delete_messages.emptied(standing.ref, standing.meta, standing.owner, [writer[0]] if writer else [])
     return Objection(Family.DELETION if standing.label else Family.PROTECT, "empties", change.protected_in, message)
 

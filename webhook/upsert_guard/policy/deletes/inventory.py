@@ -10,8 +10,6 @@ from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.standing import Standing, standing_of
 from upsert_guard.policy.tools.catalog import Catalog
 
-_ROOT_CERTIFICATE = ("ConfigMap", "kube-root-ca.crt")
-
 
 def take_stock(policy: Policy, ref: Ref, meta: Meta, now: str, into: Contents) -> None:
     standing = standing_of(policy, ref, meta, now)
@@ -29,7 +27,7 @@ def take_stock(policy: Policy, ref: Ref, meta: Meta, now: str, into: Contents) -
 
 def _is_hand_made(tools: Catalog, standing: Standing) -> bool:
     ref, meta = standing.ref, standing.meta
-    if ref.type in SHORT_LIVED or ref.is_default_account or (ref.kind, ref.name) == _ROOT_CERTIFICATE:
+    if ref.type in SHORT_LIVED or ref.is_in_every_namespace:
         return False
     if standing.has_parent or meta.deletion_timestamp or standing.is_expendable or standing.in_hands_of != NOBODY:
         return False

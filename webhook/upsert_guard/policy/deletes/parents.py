@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 
 from upsert_guard.policy import marks
-from upsert_guard.policy.objects import Meta, Ref, children
+from upsert_guard.policy.objects import CLAIM, Meta, Ref, children
 from upsert_guard.policy.scope import Policy
 
-CLAIM = ("", "PersistentVolumeClaim")
 _MOST_GENERATIONS = 5
 # These hold no data, so a controller that makes one again loses nothing.
 _REMADE = (

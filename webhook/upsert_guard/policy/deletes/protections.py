@@ -1,8 +1,8 @@
 """What keeps one object from being deleted by anybody."""
 
-from upsert_guard.policy.deletes.circles import without_deadlock
 from upsert_guard.policy.deletes.facts import Facts, Objection
 from upsert_guard.policy.messages import delete_messages
+from upsert_guard.policy.standing.former_owners import was_refused
 from upsert_guard.policy.standing.settling import move_of, others_listing
 from upsert_guard.policy.verdict import Family
 
@@ -19,12 +19,26 @@ def protected(facts: Facts) -> Objection | None:
     policy, ref, owner = facts.policy, facts.ref, facts.standing.owner
     if not (label := facts.standing.label):
         return None
+    if was_refused(facts.standing) and _is_the_owners(facts):
+        return None
     move, tool = move_of(ref, facts.old), policy.tools.of(owner)
     if move and tool and (others := others_listing(policy, ref, move)):
-        message = delete_messages.still_listed(ref, owner, [each.title for each in others])
-        return without_deadlock(facts, tool, owner, others[0], Objection(Family.DELETION, label, facts.mode, message))
-    message = delete_messages.protected(policy.tools, ref, facts.old, owner, facts.bound)
+        message = delete_messages.still_listed(ref, sorted(each.title for each in others), tool)
+    else:
+        message = delete_messages.protected(policy.tools, ref, facts.old, owner, facts.bound)
     return Objection(Family.DELETION, label, facts.mode, message)
+
+
+def _is_the_owners(facts: Facts) -> bool:
+    """Returns whether the delete is certainly the owner's, and so not that of a tool that was refused the object."""
+    owner = facts.standing.in_hands_of
+    if not (tool := facts.policy.tools.of(owner)) or not facts.standing.held_by(owner):
+        return False
+    if facts.instance:
+        return facts.instance == owner
+    if facts.is_certain:
+        return facts.bound == [tool]
+    return not tool.is_told_to_keep(facts.old) and facts.policy.ledgers(tool.name).is_removing(owner, facts.ref)
 
 
 def protect_rule(facts: Facts) -> Objection | None:

@@ -33,19 +33,13 @@ OBJECTIONS: tuple[Objector, ...] = (
     CONTENTS,
     FOREIGN,
     Rule("patched", "the pruning instance only patched it", prunes.patched, ("deletes.may_be_pruned",)),
-    Rule(
-        "forced",
-        "Flux would replace it, with leave only to adopt or patch it",
-        prunes.forced,
-        ("deletes.may_be_pruned",),
-    ),
     SHARED,
     HAND_MADE,
 )
-# It refuses in every mode, so it is not among the rules that a milder objection ends.
+# It can refuse in any mode, so it is not among the rules that a milder objection ends.
 HELD = Rule(
     "held",
-    "it may be moving to an instance that stands refused",
+    "it holds data, and another instance may be about to take it",
     held.judge,
-    ("deletes.may_be_pruned", "deletes.is_held_prune"),
+    ("deletes.may_be_pruned", "deletes.may_be_held"),
 )

@@ -50,4 +50,5 @@ def _of_other_owners(facts: Facts) -> dict[str, list[Ref]]:
 
 
 def _is_gone(facts: Facts, owner: str) -> bool:
-    return owner_is_gone(facts.policy.ledgers, facts.policy.tools.of(owner), owner, owner in facts.contents().keeping)
+    policy, is_kept = facts.policy, owner in facts.contents().keeping
+    return owner_is_gone(policy.ledgers, policy.tools.of(owner), owner, is_kept, witness=facts.standing.in_hands_of)

@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterable, Mapping
 
 from upsert_guard.policy import marks
 from upsert_guard.policy.ids import NOBODY
-from upsert_guard.policy.marks import FIGHT, Mode
+from upsert_guard.policy.marks import FIGHT, MOVES, Mode
 from upsert_guard.policy.messages.text import first_few, plain, target
 from upsert_guard.policy.object_rules import ProtectRule
 from upsert_guard.policy.objects import NAMESPACE, Meta, OwnerReference, Ref, User
 from upsert_guard.policy.tools.catalog import Catalog
 from upsert_guard.policy.tools.tool import Tool
-from upsert_guard.policy.verdict import Reason
 
 # `ledgers/` looks for these words, to tell an instance that is only held from one that is refused.
 IS_HELD = "is not pruned yet"
@@ -53,7 +52,7 @@ def protected(tools: Catalog, ref: Ref, meta: Meta, owner: str, bound: list[Tool
         why = f"it was protected by hand (owner: {plain(owner)})"
     elif label == "contested":
         why = f"it is contested: it belongs to {plain(owner)}, and another owner has claimed it"
-        if not record or record.how not in (Reason.MOVE, FIGHT):
+        if not record or record.how not in (*MOVES, FIGHT):
             # The tool that was refused is likely the one deleting it now, and nothing says which that was.
             likely = [each for each in tools if (each.deletes_when_refused or each.back_out) and not each.moves]
     else:
@@ -63,15 +62,13 @@ def protected(tools: Catalog, ref: Ref, meta: Meta, owner: str, bound: list[Tool
     )
 
 
-def still_listed(ref: Ref, owner: str, others: list[str]) -> str:
+def still_listed(ref: Ref, others: list[str], tool: Tool) -> str:
+    # Argo CD prunes before it applies, so two Applications that exchange objects would wait for each other.
+    way_on = " If that one waits for this one too, sync one of the two without pruning." if tool.lists_ahead else ""
     return (
-        f"{plain(str(ref))} (owner: {plain(owner)}) is protected from deletion, because it is also listed by "
-        f"{first_few(others)}. This ends once no other lists it, or another has applied it again. {_override(ref)}"
+        f"{plain(str(ref))} {IS_HELD}: it is also listed by {first_few(others)}. This ends once another has applied "
+        f"it, or no other lists it.{way_on} {_override(ref)}"
     )
-
-
-def handed_over(ref: Ref, taker: str) -> str:
-    return f"{plain(str(ref))} is not pruned: it has just been handed to {plain(taker)}, which lists it. Sync again."
 
 
 def held(ref: Ref, taker: str, refused: str) -> str:
@@ -83,7 +80,10 @@ def held(ref: Ref, taker: str, refused: str) -> str:
 
 
 def prune_unchecked(ref: Ref, problem: str) -> str:
-    return f"Whether {plain(str(ref))} is moving could not be checked: {plain(problem)}. The delete was let through."
+    return (
+        f"{plain(str(ref))} {IS_HELD}: it may be moving to another instance, and {plain(problem)}. "
+        f"Try again, or run `upsert-guard doctor`. {_override(ref)}"
+    )
 
 
 def patched(ref: Ref, meta: Meta, owner: str, patcher: str, tool: Tool) -> str:
@@ -93,10 +93,11 @@ def patched(ref: Ref, meta: Meta, owner: str, patcher: str, tool: Tool) -> str:
     )
 
 
-def forced(ref: Ref, meta: Meta, owner: str) -> str:
+def made_anew(ref: Ref, meta: Meta, owner: str, tool: Tool) -> str:
     return (
-        f"{plain(str(ref))} ({_whose(owner, meta)}) would be deleted and made anew, because the manifest that adopts "
-        f"or patches it differs in a field that cannot change. Make it match the live object. {_override(ref)}"
+        f"{plain(str(ref))} ({_whose(owner, meta)}) does not belong to {tool.name}, which would delete it to make its "
+        "own of that name. Give the manifest another name. To adopt or patch the object instead, make the manifest "
+        f"match the live object in each field that cannot change, and do not force it. {_override(ref)}"
     )
 
 

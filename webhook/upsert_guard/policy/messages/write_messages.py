@@ -22,7 +22,7 @@ UNPROTECTABLE = (
 
 def belongs_to(owner: str, meta: Meta, is_gone: bool = False) -> str:
     if is_gone:
-        return f"was left by {plain(owner)}, which no longer exists"
+        return f"was left by {plain(owner)}, which was not found"
     if owner != NOBODY:
         return f"belongs to {plain(owner)}"
     writers = list(dict.fromkeys(entry.manager for entry in meta.entries if entry.manager != BEFORE_FIRST_APPLY))
@@ -77,9 +77,7 @@ def takeover(write: Write, old: Meta, claim: Claim, owner: str, consequence: str
     sentences = (
         f"{plain(str(ref))} {whose}, and {claimant} would take it over.",
         f"Managers that would lose fields: {first_few(losers)}." if losers else "",
-        "The two have taken it from each other three times."
-        if record and record.how == FIGHT and record.source == claim.claimant
-        else "",
+        "The two keep undoing each other's content." if record and record.how == FIGHT and claim.tool.moves else "",
         consequence,
         _advice(ref, claim, owner),
         claim.tool.back_out,
@@ -104,7 +102,7 @@ def moved(ref: Ref, owner: str, claimant: str) -> str:
 
 
 def contested(ref: Ref, owner: str, claimant: str) -> str:
-    both = f"both {plain(owner)} and {plain(claimant)} apply it"
+    both = f"{plain(owner)} and {plain(claimant)} apply it with different content"
     return _until_unprotected(ref, f"is contested: {both}. Remove it from one of them. If it then stays protected")
 
 
@@ -113,6 +111,14 @@ def untracked(ref: Ref, claimant: str) -> str:
         ref,
         f"is older than the guard and shows no creator, so it is recorded as adopted by {plain(claimant)} "
         "and protected from deletion. If that tool made it",
+    )
+
+
+def replaced(ref: Ref, claimant: str) -> str:
+    return _until_unprotected(
+        ref,
+        f"was made anew by somebody else, so it is recorded as adopted by {plain(claimant)} and protected from "
+        "deletion. If that tool may delete it",
     )
 
 

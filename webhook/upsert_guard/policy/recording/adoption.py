@@ -18,6 +18,11 @@ class Adoption(msgspec.Struct, frozen=True):
     how: str
     label: str = "adopted"
 
+    @property
+    def change(self) -> str:
+        """Returns what the log and the metrics call it. A shared object changes hands at every reconcile."""
+        return "owner" if self.how == Reason.SHARED else "contested" if self.label == "contested" else "adopted"
+
     def as_marks(self, ref: Ref, meta: Meta, by: str, at: str) -> dict[Key, str]:
         record = marks.Record(1, ref.key, self.to, self.source, self.how, by, at)
         # Protection that somebody chose is not the guard's to rename.
@@ -51,7 +56,7 @@ def by_annotation(standing: Standing, old: Meta, named: str, tool: Tool, by_tool
 def by_command(standing: Standing, named: str, tool: Tool, by: str, at: str) -> dict[Key, str]:
     """The marks that `adopt` writes: none if all is in place, and only `owner` if that owner alone has the object."""
     ref, meta, record = standing.ref, standing.meta, standing.record
-    if record and record.to == named and record.how == Reason.MOVE:
+    if record and record.to == named and record.how in marks.MOVES:
         # A move's protection runs out, and consent's does not.
         return Adoption(named, record.source, Reason.CONSENT).as_marks(ref, meta, by, at)
     recorded = record is not None and record.to == named and meta.get(marks.PROTECTED) != "contested"

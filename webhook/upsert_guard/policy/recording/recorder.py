@@ -1,5 +1,7 @@
 """What the recorder writes on an admitted write: only what Kubernetes would forget."""
 
+from datetime import datetime, timedelta
+
 from upsert_guard.policy import marks
 from upsert_guard.policy.claims.claim import Claim
 from upsert_guard.policy.claims.facts import Facts, Ruling
@@ -12,6 +14,8 @@ from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.standing import Standing, authorship, standing_of
 from upsert_guard.policy.standing.evidence import declares_patch
 from upsert_guard.policy.verdict import Reason, Verdict
+
+_RENEWED_FOR = timedelta(hours=1)
 
 
 class Recorder:
@@ -41,6 +45,7 @@ class Recorder:
         self._restore_dropped_marks(old)
         self._keep_owner_known(old, standing, by_owner=False)
         self._note_import(old, standing)
+        self._renew_override(old)
         return self._finish(old)
 
     def after_claim(self, facts: Facts, ruling: Ruling) -> Verdict:
@@ -80,7 +85,7 @@ class Recorder:
 
     def _record(self, change: Adoption) -> None:
         write = self.write
-        self._set(change.as_marks(write.ref, write.old or write.new, write.user.username, self.now), change.label)
+        self._set(change.as_marks(write.ref, write.old or write.new, write.user.username, self.now), change.change)
 
     def _keep_manager(self, manager: str) -> None:
         if manager not in self.verdict.edit.placeholders:
@@ -131,6 +136,15 @@ class Recorder:
                 self.verdict.edit.contributors |= dict.fromkeys(
                     set(arrived) - marks.noted_contributors(self.write.new), True
                 )
+
+    def _renew_override(self, old: Meta) -> None:
+        """Gives an override that is set by hand a new end, where that of an earlier one would cancel it."""
+        new, until = self.write.new, marks.ALLOW_DELETE_UNTIL
+        is_new = marks.has_override(new) and new.get(marks.ALLOW_DELETE) != old.get(marks.ALLOW_DELETE)
+        is_by_hand = self.write.manager in (marks.GUARD_MANAGER, *marks.HAND_EDITORS)
+        if is_new and is_by_hand and new.get(until) == old.get(until) and not marks.delete_allowed(new):
+            end = datetime.fromisoformat(self.now) + _RENEWED_FOR
+            self.verdict.edit.marks[until] = end.strftime("%Y-%m-%dT%H:%M:%SZ")
 
     def _note_former_contributors(self, old: Meta) -> None:
         """A contributor that came while the guard was away has no note, and this write may remove its permit."""

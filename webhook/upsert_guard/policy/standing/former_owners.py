@@ -1,8 +1,10 @@
 """Who could still delete an object once its protection is lifted, as far as its metadata tells."""
 
 from upsert_guard.policy.ids import NOBODY, covers, owner_id, tool_of
+from upsert_guard.policy.marks import MOVES
 from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.standing import Standing
+from upsert_guard.policy.standing.settling import move_of
 from upsert_guard.policy.tools.catalog import Catalog
 from upsert_guard.policy.tools.tool import Tool, is_kept_by
 from upsert_guard.policy.verdict import Reason
@@ -10,7 +12,9 @@ from upsert_guard.policy.verdict import Reason
 
 def was_refused(standing: Standing) -> bool:
     """It is protected because some tool was refused it. Nothing says which."""
-    return standing.label == "contested" and not standing.record
+    record = standing.record
+    has_moved_since = record is not None and record.how in MOVES and not move_of(standing.ref, standing.meta)
+    return standing.label == "contested" and (not record or has_moved_since)
 
 
 def has_arrived(tools: Catalog, standing: Standing) -> bool:

@@ -7,6 +7,8 @@ from upsert_guard.policy.patterns import matches, patterns
 from upsert_guard.policy.tools.tool import CONSENT_IN_GIT, Encounter, Tool, ToolMarker
 
 _INSTALLATION = Key("annotations", "argocd.argoproj.io/installation-id")
+SYNC_OPTIONS = Key("annotations", "argocd.argoproj.io/sync-options")
+_ACCOUNTS = patterns("system:serviceaccount:*:argocd-application-controller")
 _MAKERS = (BEFORE_FIRST_APPLY, *marks.CREATORS)
 
 
@@ -51,12 +53,15 @@ ARGOCD = Tool(
     ),
     other_names=patterns("argocd-application-controller"),
     libraries=patterns("kubectl"),
-    users=patterns("system:serviceaccount:*:argocd-application-controller"),
+    users=_ACCOUNTS,
+    own_accounts=_ACCOUNTS,
     folds=patterns("kubectl-client-side-apply", "argocd-controller"),
     unmarked_kinds=(NAMESPACE, CRD),
     never_marks=(CRD,),
     own_groups=("argoproj.io",),
     moves=True,
+    has_lists=True,
+    lists_ahead=True,
     warn_on_dry_run=True,
     advice=(
         "Remove it from the Application. To only add fields, annotate a partial manifest with "
@@ -64,6 +69,6 @@ ARGOCD = Tool(
         f"argocd.argoproj.io/sync-options=ServerSideApply=true,Prune=false,Delete=false. {CONSENT_IN_GIT}"
     ),
     forget="annotate it with argocd.argoproj.io/sync-options=Prune=false,Delete=false",
-    keeps=(Key("annotations", "argocd.argoproj.io/sync-options"), "Prune=false,Delete=false"),
+    keeps=(SYNC_OPTIONS, "Prune=false,Delete=false"),
     is_own_object=_is_own_object,
 )

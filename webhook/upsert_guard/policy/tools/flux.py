@@ -6,11 +6,13 @@ from upsert_guard.policy.patterns import matches, patterns
 from upsert_guard.policy.tools.tool import CONSENT_IN_GIT, Encounter, Tool, ToolMarker
 
 _OPERATOR_KEEPS = Key("annotations", "fluxcd.controlplane.io/prune"), "disabled"
+_ACCOUNTS = patterns("system:serviceaccount:*:kustomize-controller", "system:serviceaccount:*:flux-operator")
 
 
-def owner_labels(group: str, keeps: tuple[Key, str] | None = None) -> ToolMarker:
+def owner_labels(group: str, kind: str = "", keeps: tuple[Key, str] | None = None) -> ToolMarker:
     """The marker of each program that applies with Flux's library."""
-    return ToolMarker((Key("labels", f"{group}/namespace"), Key("labels", f"{group}/name")), keeps=keeps)
+    keys = Key("labels", f"{group}/namespace"), Key("labels", f"{group}/name")
+    return ToolMarker(keys, keeps=keeps, instance_kind=kind)
 
 
 def _was_bootstrapped(tool: Tool, encounter: Encounter) -> bool:
@@ -22,18 +24,18 @@ def _was_bootstrapped(tool: Tool, encounter: Encounter) -> bool:
 FLUX = Tool(
     "flux",
     patterns("kustomize-controller", "flux-operator"),
-    # A Kustomization, and the Flux Operator's ResourceSet and FluxInstance.
     markers=(
-        owner_labels("kustomize.toolkit.fluxcd.io"),
-        owner_labels("resourceset.fluxcd.controlplane.io", _OPERATOR_KEEPS),
-        owner_labels("fluxcd.controlplane.io", _OPERATOR_KEEPS),
+        owner_labels("kustomize.toolkit.fluxcd.io", "Kustomization"),
+        owner_labels("resourceset.fluxcd.controlplane.io", "ResourceSet", _OPERATOR_KEEPS),
+        owner_labels("fluxcd.controlplane.io", "FluxInstance", _OPERATOR_KEEPS),
     ),
     folds=patterns("kubectl", "kubectl*", BEFORE_FIRST_APPLY, "kustomize-controller", "helm", "flux"),
     installers=patterns("flux"),
-    users=patterns("system:serviceaccount:*:kustomize-controller", "system:serviceaccount:*:flux-operator"),
+    users=_ACCOUNTS,
+    own_accounts=_ACCOUNTS,
     own_groups=("kustomize.toolkit.fluxcd.io", "fluxcd.controlplane.io"),
     moves=True,
-    replaces_when_invalid=True,
+    has_lists=True,
     advice=(
         "Remove it from the Kustomization. To only add fields, annotate a partial manifest with "
         "upsert-guard.io/intent=patch, kustomize.toolkit.fluxcd.io/ssa=merge and "

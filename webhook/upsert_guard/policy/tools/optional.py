@@ -43,7 +43,6 @@ TIMONI = Tool(
     markers=(owner_labels("instance.timoni.sh"),),
     folds=patterns("kubectl", "kubectl*", BEFORE_FIRST_APPLY, "helm"),
     moves=True,
-    replaces_when_invalid=True,
     advice=f"Remove it from the module. {CONSENT_IN_GIT}",
     **_kept_by("action.timoni.sh/prune", "disabled"),
 )

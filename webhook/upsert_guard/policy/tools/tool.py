@@ -10,7 +10,7 @@ import msgspec
 from upsert_guard.errors import GuardError
 from upsert_guard.policy import marks
 from upsert_guard.policy.ids import instance_of, is_bare, owner_id
-from upsert_guard.policy.objects import CRD, Key, Meta, Ref
+from upsert_guard.policy.objects import ACCOUNT_PREFIX, CRD, Key, Meta, Ref, User
 from upsert_guard.policy.patterns import Pattern, matches
 
 _ANY = "(any)"
@@ -31,6 +31,8 @@ class ToolMarker(msgspec.Struct, frozen=True):
     names_object: bool = False
     # As the tool's `keeps`, where the program that sets this marker has another.
     keeps: tuple[Key, str] | None = None
+    # The kind of the instance, where instances of several kinds can have one name.
+    instance_kind: str = ""
 
     def names(self, ref: Ref, meta: Meta) -> bool:
         """Whether the marker shows that it was meant for this object, and is no copy."""
@@ -90,6 +92,8 @@ class Tool(msgspec.Struct, frozen=True):
     # Whose deletes are the tool's.
     users: tuple[Pattern, ...] = ()
     groups: tuple[Pattern, ...] = ()
+    # Those of the users that are the tool's own controllers, and so never run another tool.
+    own_accounts: tuple[Pattern, ...] = ()
     # Managers that apply the tool's own installation, for the tool to take over. Their writes are not judged.
     installers: tuple[Pattern, ...] = ()
     # Managers whose managedFields entries the tool renames to its own before it applies, which is called a fold.
@@ -110,10 +114,12 @@ class Tool(msgspec.Struct, frozen=True):
     own_groups: tuple[str, ...] = ()
     # An instance prunes what it no longer lists, unless another instance has relabelled it first.
     moves: bool = False
+    # Each instance is a custom resource whose status lists its objects, and `ledgers/` can read that.
+    has_lists: bool = False
+    # That list has what is in Git, applied or not. Otherwise it has what the instance has applied.
+    lists_ahead: bool = False
     # The tool deletes an object that it was refused.
     deletes_when_refused: bool = False
-    # The tool can be told to delete an object whose dry run is invalid.
-    replaces_when_invalid: bool = False
     # A refused dry run would break legitimate work.
     warn_on_dry_run: bool = False
     # The tool fails an apply whose result has an annotation that it did not plan.
@@ -196,6 +202,11 @@ class Tool(msgspec.Struct, frozen=True):
     def unscoped(self, owner: str) -> str:
         scope = self.scope_of(owner)
         return owner.replace(f"{scope}/", "", 1) if scope else owner
+
+    def may_impersonate(self, owner: str, user: User) -> bool:
+        # Flux's ids begin with a namespace, and it impersonates only the accounts in that one.
+        home = instance_of(self.unscoped(owner)).rpartition("/")[0]
+        return self.has_lists and not user.uid and user.username.startswith(ACCOUNT_PREFIX + (home and f"{home}:"))
 
     def manager_of(self, owner: str) -> str:
         """The field manager under which this instance writes."""

@@ -27,7 +27,7 @@ class Handlers:
     policy: Policy
     reporter: Reporter
     # What the guard says of itself when `doctor` asks.
-    identity: str
+    identity: Callable[[], str]
     # Takes a namespace and a user.
     rules_for: Callable[[str, User], str]
     # Takes a user, and the attributes of a SubjectAccessReview.
@@ -41,7 +41,7 @@ class Handlers:
         if not isinstance(write := review.action, Write):
             return response.answer(Verdict())
         if probe.is_probe(write):
-            return response.answer(Verdict(notices=[self.identity]))
+            return response.answer(Verdict(notices=[self.identity()]))
         try:
             if probe.is_question(write):
                 return self._answer(write)
@@ -65,7 +65,7 @@ class Handlers:
             if not self.policy.recorder:  # Then this route gives every answer, and there is no mark to add.
                 is_probe = probe.is_probe(action)
                 return response.answer(
-                    Verdict(notices=[self.identity]) if is_probe else self.recording.handle(review, action, mode)
+                    Verdict(notices=[self.identity()]) if is_probe else self.recording.handle(review, action, mode)
                 )
             return response.answer(self.claims.handle(review, action, mode))
         except Exception as error:

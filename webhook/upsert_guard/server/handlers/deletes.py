@@ -14,8 +14,7 @@ from upsert_guard.policy.messages.text import first_few
 from upsert_guard.policy.objects import Delete, Lookup
 from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.verdict import Verdict
-from upsert_guard.server.handlers.lookups import Containers, Home, LedgerSource, MarkWriter
-from upsert_guard.server.previews import Previews
+from upsert_guard.server.handlers.lookups import Containers, Home, LedgerSource
 from upsert_guard.server.report import Reporter
 
 # A Namespace's contents may take all their time, and a rule that follows may still need a ledger.
@@ -29,8 +28,6 @@ class DeleteHandler:
     ledgers: LedgerSource
     # Takes a deadline.
     lookups: Callable[[float], Lookup]
-    previews: Previews
-    mark_writer: MarkWriter
     home: Home
     reporter: Reporter
     # How long an answer may wait for the API server: on a namespaced object, and on a cluster-scoped one.
@@ -46,12 +43,9 @@ class DeleteHandler:
             return found
 
         last = deadline if delete.ref.namespace else deadline + _AFTER_CONTENTS_SECONDS
-        delete.follows_dry_run = self.previews.has_just_permitted(delete)
         policy = self.policy.consulting(self.ledgers.until(last), self.lookups(last))
         verdict = judge_delete(policy, delete, mode, timestamp(), look_inside)
         self.reporter.report(review, delete, verdict)
-        if verdict.edit.marks:
-            self.mark_writer.mark_kept(review, delete, verdict.edit.marks, last)
         if self.policy.is_home(delete.ref) and not verdict.denied and not delete.dry_run:
             self.home.follow(delete.ref)
         return verdict

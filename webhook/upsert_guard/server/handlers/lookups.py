@@ -8,7 +8,7 @@ from upsert_guard.helm.removals import Losses
 from upsert_guard.ledgers.helm_record import Release
 from upsert_guard.policy.deletes.facts import Contents
 from upsert_guard.policy.ledger import Ledgers
-from upsert_guard.policy.objects import Delete, Key, Meta, Ref, User, Write
+from upsert_guard.policy.objects import Key, Meta, Ref, User, Write
 from upsert_guard.policy.scope import Policy
 
 
@@ -66,9 +66,6 @@ class Contester(Protocol):
 class MarkWriter(Protocol):
     def try_marks(self, review: Review, write: Write, old: Meta, values: dict[Key, str], deadline: float) -> str | None:
         """Names a policy that rejects the marks, or gives an empty string if none does, or None if it cannot tell."""
-
-    def mark_kept(self, review: Review, delete: Delete, values: dict[Key, str], deadline: float) -> None:
-        """Writes on an object whose delete is being refused."""
 
     def defer(self, review: Review, write: Write, old: Meta, values: dict[Key, str]) -> bool:
         """Writes the marks after the apply instead of in it, and returns whether it can."""

@@ -1,6 +1,7 @@
 """The two handlers of a write: the recorder, which fails open, and the closed webhook behind it."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
@@ -19,7 +20,6 @@ from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.verdict import Outcome, Verdict
 from upsert_guard.policy.writes import judge_write
 from upsert_guard.server.handlers.lookups import Contester, HelmPrograms, LedgerSource, MarkWriter, Registry
-from upsert_guard.server.previews import Previews
 from upsert_guard.server.report import Reporter
 
 _LOOKUP_SECONDS = 1
@@ -41,7 +41,6 @@ class WriteJudge:
     registry: Registry
     helm: HelmPrograms
     ledgers: LedgerSource
-    previews: Previews
     contester: Contester
     # How long an answer may wait for requests to the API server, all together.
     seconds: float
@@ -51,9 +50,7 @@ class WriteJudge:
         if self.helm.is_at_work(write, started + min(_LOOKUP_SECONDS, self.seconds)):
             policy = policy.embedded_in(write.manager)
         policy = policy.consulting(self.ledgers.until(started + self.seconds))
-        write.previewed = self.previews.has_seen(write)
         verdict = judge_write(policy, write, mode, timestamp(), self.registry.installed_at)
-        self.previews.note(write, verdict)
         judged = Judged(verdict, policy, started + self.seconds)
         if old and verdict.unless_contested:
             # Where the answer is a refusal either way, a controller's retries must not each cost a failed patch.
@@ -70,7 +67,9 @@ class WriteJudge:
 class RecordingHandler:
     """`/mutate`: gives every answer on a write, and adds the marks."""
 
-    def __init__(self, writes: WriteJudge, mark_writer: MarkWriter, reporter: Reporter, identity: str) -> None:
+    def __init__(
+        self, writes: WriteJudge, mark_writer: MarkWriter, reporter: Reporter, identity: Callable[[], str]
+    ) -> None:
         self.writes, self.mark_writer, self.reporter, self.identity = writes, mark_writer, reporter, identity
 
     def handle(self, review: Review, write: Write, mode: Mode) -> Verdict:
@@ -81,7 +80,8 @@ class RecordingHandler:
         may_patch = bool(old and verdict.edit.marks and self._try_marks(review, write, old, judged))
         self.reporter.report(review, write, verdict)
         if verdict.decision and verdict.decision.outcome is Outcome.AUDITED and probe.is_takeover(write):
-            verdict.notices.append(self.identity)  # In `audit` mode nothing else would show `doctor` that it was seen.
+            # In `audit` mode nothing else would show `doctor` that it was seen.
+            verdict.notices.append(self.identity())
         afterwards = may_patch and verdict.record_afterwards
         if old and afterwards and self.mark_writer.defer(review, write, old, dict(verdict.edit.marks)):
             verdict.edit.marks.clear()
