@@ -21,9 +21,10 @@ from harness.stories import (
     table,
     written,
 )
+from upsert_guard.cli.explain import listing_of
 from upsert_guard.policy.deletes.facts import Contents
 from upsert_guard.policy.deletes.inventory import take_stock
-from upsert_guard.policy.ledger import Ledger, Listing, listing_of
+from upsert_guard.policy.ledger import Ledger
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import User, Write
 from upsert_guard.policy.writes import judge_write
@@ -134,17 +135,17 @@ def test_a_tool_writes_a_hand_made_object_that(story, write, instances, expected
 @table(
     ("owner", "expected"),
     {
-        "it has it": ("argocd:eu/a", Listing.LISTED),
-        "it has not": ("argocd:b", Listing.DROPPED),
-        "there is no such instance": ("argocd:c", Listing.GONE),
-        "another installation may have it": ("argocd:eu/c", Listing.UNKNOWN),
-        "the id names none": ("argocd", Listing.UNKNOWN),
-        "it is no tool": ("none", Listing.UNKNOWN),
+        "it has it": ("argocd:eu/a", "listed"),
+        "it has not": ("argocd:b", "dropped"),
+        "there is no such instance": ("argocd:c", "gone"),
+        "another installation may have it": ("argocd:eu/c", ""),
+        "the id names none": ("argocd", ""),
+        "it is no tool": ("none", ""),
     },
 )
 def test_what_an_owners_list_says(owner, expected):
     rules = consulting([argo("a", listed={X}), argo("b")])
-    assert listing_of(rules.ledgers, rules.tools.of(owner), owner, X, made()) is expected
+    assert listing_of(rules, owner, X, made()) == expected
 
 
 class GoneIfKept(Ledger):
@@ -161,7 +162,7 @@ class GoneIfKept(Ledger):
 def test_a_release_with_no_record_is_gone_only_if_its_object(annotations, is_gone):
     rules, inside = policy().consulting(lambda _: GoneIfKept()), Contents()
     old = made(helm := by("helm", release("web") | annotations))
-    assert (listing_of(rules.ledgers, rules.tools.of("helm"), "helm:shop/web", X, old) is Listing.GONE) == is_gone
+    assert (listing_of(rules, "helm:shop/web", X, old) == "gone") == is_gone
     takeover = Write(X, User("ci"), "Terraform", old, made(helm, by("Terraform")))
     assert judge_write(rules, takeover, Mode.ENFORCE, NOW, str).decision.owner_is_gone == is_gone
     take_stock(rules, X, old, NOW, inside)

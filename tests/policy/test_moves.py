@@ -61,6 +61,10 @@ def test_the_delete_of_a_moved_object(story, instances, options, expected):
     assert answer(deleting(story, consulting(instances), **options)) == expected
 
 
+def test_a_moved_object_does_not_wait_for_lists_that_have_yet_to_be_read():
+    assert answer(deleting(moved(), consulting([], is_current=False))) == PASSES
+
+
 def test_a_former_owner_that_is_trying_again_after_a_refusal_keeps_nobody_waiting():
     assert answer(deleting(moved(), consulting(both(is_at_work=True), [refusal(A)]))) == PASSES
 

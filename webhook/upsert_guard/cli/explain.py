@@ -10,17 +10,17 @@ from upsert_guard.clock import timestamp
 from upsert_guard.documents import Document
 from upsert_guard.errors import GuardError
 from upsert_guard.policy import marks
-from upsert_guard.policy.ids import tool_of
-from upsert_guard.policy.ledger import Listing, listing_of
+from upsert_guard.policy.ids import is_bare, tool_of
+from upsert_guard.policy.ledger import owner_is_gone
 from upsert_guard.policy.messages.text import plain
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.registry import SUMMARIES
-from upsert_guard.policy.scope import mode_of
+from upsert_guard.policy.scope import Policy, mode_of
 from upsert_guard.policy.standing import standing_of
 from upsert_guard.policy.standing.former_owners import present_owner
 from upsert_guard.preflight.check import Answer, Preflight
 
-_LISTINGS = {Listing.LISTED: "lists it", Listing.DROPPED: "no longer lists it", Listing.GONE: "was not found"}
+_LISTINGS = {"listed": "lists it", "dropped": "no longer lists it", "gone": "was not found"}
 _ASSUMED = "the defaults, since the cluster's was not found; the answers below may differ from the guard's"
 _WRITES = {"newParent": "A new parent:", "emptying": "Emptying it:"}
 
@@ -40,13 +40,22 @@ class Explanation(msgspec.Struct):
     # The text of its `allow-delete` annotation, unless that has ended.
     override: str
     # What the own lists of its owner, and of a former one, say of it.
-    lists: dict[str, Listing]
+    lists: dict[str, str]
     # The answers to writes that would end as a delete.
     writes: dict[str, Answer]
     # The modes of the rules that have one of their own, as they apply here.
     rules: dict[str, str]
     # Where the configuration behind these answers came from.
     configuration: str = ""
+
+
+def listing_of(policy: Policy, owner: str, ref: Ref, meta: Meta) -> str:
+    """Returns what the owner's own list says of the object, or an empty string if that cannot be told."""
+    if not (tool := policy.tools.of(owner)) or is_bare(owner):
+        return ""
+    if owner_is_gone(policy.ledgers, tool, owner, tool.is_told_to_keep(meta)):
+        return "gone"
+    return {True: "listed", False: "dropped", None: ""}[policy.ledgers(tool.name).lists(tool.unscoped(owner), ref)]
 
 
 def _explain(preflight: Preflight, asked: str | None, ref: Ref, meta: Meta) -> Explanation:
@@ -70,7 +79,7 @@ def _explain(preflight: Preflight, asked: str | None, ref: Ref, meta: Meta) -> E
     delete_by = dict(zip(deleters, by_tools, strict=True))
     override = meta.get(marks.ALLOW_DELETE).strip() if standing.is_overridden else ""
     owners = [present_owner(tools, standing), *([record.source] if record else [])]
-    lists = {each: listing_of(policy.ledgers, tools.of(each), each, ref, meta) for each in owners}
+    lists = {each: listing_of(policy, each, ref, meta) for each in owners}
     return Explanation(
         ref,
         standing.owner,
@@ -83,7 +92,7 @@ def _explain(preflight: Preflight, asked: str | None, ref: Ref, meta: Meta) -> E
         delete,
         delete_by,
         override,
-        lists={owner: listing for owner, listing in lists.items() if listing is not Listing.UNKNOWN},
+        lists={owner: listing for owner, listing in lists.items() if listing},
         writes=preflight.indirect_deletes(ref, meta),
         rules={rule: min(mode, own, key=marks.strictness) for rule, own in policy.delete_modes.items()},
     )

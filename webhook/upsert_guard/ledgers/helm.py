@@ -17,7 +17,7 @@ from upsert_guard.ledgers.helm_record import Release, UnreadableError
 from upsert_guard.policy import marks
 from upsert_guard.policy.helm_records import NAME, OPERATIONS, REVISION, STATUS, UNINSTALLING
 from upsert_guard.policy.ids import instance_of, is_bare
-from upsert_guard.policy.ledger import Ledger, Listing
+from upsert_guard.policy.ledger import Ledger
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.tools.helm import KEEP
 
@@ -107,15 +107,14 @@ class HelmLedger(Ledger):
         # Helm can store its records in a database, so their absence counts only for an object that an uninstall leaves.
         return self._ask(owner, lambda revisions: revisions[-1].status in _LEAVING if revisions else is_kept, False)
 
-    def listing(self, owner: str, ref: Ref) -> Listing:
-        def answer(revisions: list[Stored]) -> Listing:
+    def lists(self, owner: str, ref: Ref) -> bool | None:
+        def answer(revisions: list[Stored]) -> bool | None:
             if not revisions:
-                return Listing.UNKNOWN
+                return None
             # An upgrade goes by the deployed revision, and an uninstall by the last.
-            lists = any(self.open(each).document_of(ref) for each in (current(revisions), revisions[-1]))
-            return Listing.LISTED if lists else Listing.DROPPED
+            return any(self.open(each).document_of(ref) for each in (current(revisions), revisions[-1]))
 
-        return self._ask(owner, answer, Listing.UNKNOWN)
+        return self._ask(owner, answer, None)
 
     def has_applied(self, owner: str, ref: Ref) -> bool:
         def answer(revisions: list[Stored]) -> bool:

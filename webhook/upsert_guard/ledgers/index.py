@@ -1,11 +1,11 @@
 """One tool's instances in memory, by object and by instance, so that no answer takes longer in a larger cluster."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from upsert_guard.ledgers.refusals import Refusal
 from upsert_guard.ledgers.status import Indexed
-from upsert_guard.policy.ledger import Instance, Ledger, Listing
+from upsert_guard.policy.ledger import Instance, Ledger
 from upsert_guard.policy.objects import Ref
 
 
@@ -68,8 +68,13 @@ class Index(Ledger):
     def listers(self, ref: Ref) -> list[Indexed]:
         return self._named(sorted(self._by_object.get(ref.key, ())))
 
-    def dependents(self, instance: Instance) -> list[Indexed]:
-        return self._named(self._by_dependency.get(instance.title, ()))
+    def with_dependents(self, starts: Iterable[Instance], seen: set[str]) -> Iterator[Instance]:
+        unvisited = list(starts)
+        while unvisited:
+            if (instance := unvisited.pop()).title not in seen:
+                seen.add(instance.title)
+                yield instance
+                unvisited += self._named(self._by_dependency.get(instance.title, ()))
 
     def still_refused(self, refusal: Refusal) -> Indexed | None:
         """Returns the instance that met the refusal, unless it has got through since or is gone."""
@@ -89,13 +94,12 @@ class Index(Ledger):
         has_witness = bool(self._with_id(witness)) if witness else any(not each.cluster for each in self.instances)
         return has_witness and not self.problem
 
-    def listing(self, owner: str, ref: Ref) -> Listing:
-        if not (namesakes := self._with_id(owner)):
-            return Listing.UNKNOWN
-        return Listing.LISTED if any(ref.key in each.listed for each in namesakes) else Listing.DROPPED
+    def lists(self, owner: str, ref: Ref) -> bool | None:
+        namesakes = self._with_id(owner)
+        return any(ref.key in each.listed for each in namesakes) if namesakes else None
 
     def has_applied(self, owner: str, ref: Ref) -> bool:
-        return not self.lists_ahead and self.listing(owner, ref) is Listing.LISTED
+        return not self.lists_ahead and bool(self.lists(owner, ref))
 
 
 def _carry_over(old: Indexed, new: Indexed) -> None:

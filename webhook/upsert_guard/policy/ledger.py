@@ -1,23 +1,12 @@
 """What the rules may ask of a tool's own lists of its instances and their objects. `ledgers/` has the answers."""
 
 from collections.abc import Callable, Iterable
-from enum import StrEnum
 
 import msgspec
 
 from upsert_guard.policy.ids import NOBODY, is_bare
-from upsert_guard.policy.objects import Meta, Ref
+from upsert_guard.policy.objects import Ref
 from upsert_guard.policy.tools.tool import Tool
-
-
-class Listing(StrEnum):
-    """Whether an instance still lists an object."""
-
-    LISTED = "listed"
-    DROPPED = "dropped"
-    # The instance was not found, or is being deleted.
-    GONE = "gone"
-    UNKNOWN = "unknown"
 
 
 class Instance(msgspec.Struct):
@@ -58,8 +47,8 @@ class Ledger:
     def listers(self, ref: Ref) -> Iterable[Instance]:
         return ()
 
-    def dependents(self, instance: Instance) -> Iterable[Instance]:
-        """Returns the instances that name this one in `dependsOn`."""
+    def with_dependents(self, starts: Iterable[Instance], seen: set[str]) -> Iterable[Instance]:
+        """Yields these and all that depend on them, except those whose title is in `seen`, to which it adds each."""
         return ()
 
     def refused(self) -> list[tuple[Instance, set[str]]]:
@@ -69,8 +58,8 @@ class Ledger:
     def is_gone(self, owner: str, is_kept: bool, witness: str) -> bool:
         return False
 
-    def listing(self, owner: str, ref: Ref) -> Listing:
-        return Listing.UNKNOWN
+    def lists(self, owner: str, ref: Ref) -> bool | None:
+        return None
 
     def has_applied(self, owner: str, ref: Ref) -> bool:
         """Returns whether the owner's last successful run lists the object, and not just as a patch."""
@@ -104,14 +93,6 @@ def owner_is_gone(ledgers: Ledgers, tool: Tool | None, owner: str, is_kept: bool
         return False
     witness = tool.unscoped(witness) if tool.scope_of(witness) == tool.scope_of(owner) else NOBODY
     return ledgers(tool.name).is_gone(tool.unscoped(owner), is_kept, witness)
-
-
-def listing_of(ledgers: Ledgers, tool: Tool | None, owner: str, ref: Ref, meta: Meta) -> Listing:
-    if not tool or is_bare(owner):
-        return Listing.UNKNOWN
-    if owner_is_gone(ledgers, tool, owner, tool.is_told_to_keep(meta)):
-        return Listing.GONE
-    return ledgers(tool.name).listing(tool.unscoped(owner), ref)
 
 
 def no_ledgers(_tool: str) -> Ledger:

@@ -75,9 +75,8 @@ def restored(facts: Facts) -> Ruling | None:
     is_free = standing.in_hands_of == NOBODY and not standing.label and not standing.contributors
     if is_free and ledger.has_applied(claimant, ref):
         # The tool did not make this one, so it gains no right to delete it.
-        return Ruling(
-            Reason.OWNER, Adoption(claimant, NOBODY, REPLACED), warning=write_messages.replaced(ref, claimant)
-        )
+        warning = write_messages.adopted_in_doubt(ref, claimant, "was made anew by somebody else")
+        return Ruling(Reason.OWNER, Adoption(claimant, NOBODY, REPLACED), warning=warning)
     return None
 
 

@@ -18,7 +18,8 @@ def untracked(facts: Facts) -> Ruling | None:
     unknown = facts.standing.owner == NOBODY and not facts.standing.label
     if may_have_made_it and unknown and _creator_went_unrecorded(facts):
         adoption = Adoption(claim.claimant, NOBODY, Reason.UNTRACKED)
-        return Ruling(Reason.UNTRACKED, adoption, warning=write_messages.untracked(ref, claim.claimant))
+        warning = write_messages.adopted_in_doubt(ref, claim.claimant, "is older than the guard and shows no creator")
+        return Ruling(Reason.UNTRACKED, adoption, warning=warning)
     return None
 
 

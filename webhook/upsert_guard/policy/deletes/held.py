@@ -5,8 +5,6 @@ object. `new` then applies nothing, and `old` would delete the claim. With no gu
 hold that follows a refusal applies in every mode. Nothing else is ever held, since Git brings everything else back.
 """
 
-from collections.abc import Iterator
-
 from upsert_guard.policy.deletes.facts import Facts, Objection
 from upsert_guard.policy.deletes.prunes import Pruner, marked_for, pruners_of
 from upsert_guard.policy.ledger import Instance, Ledger
@@ -45,12 +43,14 @@ def _hold(facts: Facts, pruner: Pruner) -> Objection | None:
     here = ledger.clusters_here(owner, *map(tool.unscoped, (record.to, record.source) if record else ()))
     refused = [(each, places) for each, places in ledger.refused() if each.cluster in here and not each.is_leaving]
     listers = ledger.other_listers(ref, own, here)
-    titles = {each.title for each in listers}
-    listing = ((each, each) for each, _ in refused if each.title in titles)
-    if found := next(listing, None) or (None if tool.lists_ahead else _stopped_taker(ledger, own, ref, refused, here)):
-        return Objection(Family.PRUNE, HELD, Mode.ENFORCE, delete_messages.held(ref, found[0].title, found[1].title))
+    titles = sorted(each.title for each in listers)
+    stopped = next(((each, each) for each, _ in refused if each.title in titles), None)
+    if refused and not stopped and not tool.lists_ahead:
+        stopped = _stopped_taker(ledger, own, ref, refused, here)
+    if stopped:
+        return Objection(Family.PRUNE, HELD, Mode.ENFORCE, delete_messages.held(ref, *(each.title for each in stopped)))
     if listers:
-        return Objection(Family.PRUNE, HELD, facts.mode, delete_messages.still_listed(ref, sorted(titles), tool))
+        return Objection(Family.PRUNE, HELD, facts.mode, delete_messages.still_listed(ref, titles, tool))
     if ledger.problem:
         return Objection(Family.PRUNE, "unchecked", facts.mode, delete_messages.prune_unchecked(ref, ledger.problem))
     return None
@@ -60,28 +60,16 @@ def _stopped_taker(
     ledger: Ledger, pruner: Instance, ref: Ref, refused: list[tuple[Instance, set[str]]], here: set[str]
 ) -> tuple[Instance, Instance] | None:
     """Returns a Kustomization that could take the object, and the refused one that stops it, which may be itself."""
-    if not refused:
-        return None
-    # The pruner's dependents never come before it, with or without the guard. And while the pruner is idle, the delete
-    # is that of an instance with `force`, which must not be held by its own refusal.
+    # While the pruner is idle, the delete is that of an instance with `force`, which its own refusal must not hold.
     replacing = [each for each, _ in refused if each.replaces and each.is_at_work and not pruner.is_at_work]
-    seen: set[str] = set()
-    ignored = {each.title for start in (pruner, *replacing) for each in _with_dependents(ledger, start, seen)}
+    # The pruner's dependents never come before it, with or without the guard.
+    ignored = {each.title for each in ledger.with_dependents([pruner, *replacing], set())}
+    seen = set(ignored)
     for instance, places in refused:
         if instance.title not in ignored and ref.counts_in and ref.counts_in in places:
             return instance, instance
-        for taker in _with_dependents(ledger, instance, seen):
+        for taker in ledger.with_dependents([instance], seen):
             fits = not ref.counts_in or taker.target_namespace in ("", ref.counts_in)
             if fits and taker.source == pruner.source != "" and taker.cluster in here and not taker.is_leaving:
                 return taker, instance
     return None
-
-
-def _with_dependents(ledger: Ledger, start: Instance, seen: set[str]) -> Iterator[Instance]:
-    """Yields the instance and all that wait for it, except those whose title is in `seen`, to which it adds them."""
-    unvisited = [start]
-    while unvisited:
-        if (instance := unvisited.pop()).title not in seen:
-            seen.add(instance.title)
-            yield instance
-            unvisited += ledger.dependents(instance)

@@ -106,20 +106,9 @@ def contested(ref: Ref, owner: str, claimant: str) -> str:
     return _until_unprotected(ref, f"is contested: {both}. Remove it from one of them. If it then stays protected")
 
 
-def untracked(ref: Ref, claimant: str) -> str:
-    return _until_unprotected(
-        ref,
-        f"is older than the guard and shows no creator, so it is recorded as adopted by {plain(claimant)} "
-        "and protected from deletion. If that tool made it",
-    )
-
-
-def replaced(ref: Ref, claimant: str) -> str:
-    return _until_unprotected(
-        ref,
-        f"was made anew by somebody else, so it is recorded as adopted by {plain(claimant)} and protected from "
-        "deletion. If that tool may delete it",
-    )
+def adopted_in_doubt(ref: Ref, claimant: str, why: str) -> str:
+    recorded = f"so it is recorded as adopted by {plain(claimant)} and protected from deletion"
+    return _until_unprotected(ref, f"{why}, {recorded}. If that tool may delete it")
 
 
 def restored(keys: list[Key]) -> str:

@@ -32,7 +32,7 @@ def others_listing(policy: Policy, ref: Ref, move: marks.Record) -> list[Instanc
         return None
     ledger, present, former = policy.ledgers(tool.name), tool.unscoped(move.to), tool.unscoped(move.source)
     if not ledger.find(present) and not ledger.find(former):
-        return None
+        return [] if ledger.problem else None  # Only a prune of data waits for lists that have yet to be read.
     holder = ledger.find(present) or Instance(present, "")
     others = ledger.other_listers(ref, holder, ledger.clusters_here(present, former))
     # An instance that is stuck must not keep another waiting, unless the fight for this object is what stopped it.
