@@ -67,6 +67,7 @@ def test_a_restored_object_is_pruned(api, gitops, ns, with_managed_fields):
 
 def test_a_fight_ends_and_neither_prunes(api, gitops, ns):
     first, second, obj = gitops("first"), gitops("second"), config_map(ns, a="1")
-    assert [app.sync(obj).refused for app in (first, second) * 3] == [False, False, False, False, True, False]
+    refused = [app.sync(config_map(ns, a=app.id)).refused for app in (first, second) * 3]
+    assert refused == [False, False, False, False, True, False]
     assert (first.prune(obj).ok, second.prune(obj).refused) == (True, True)
     assert (marks(api.get(obj))["owner"], marks(api.get(obj))["protected"]) == (second.id, "contested")

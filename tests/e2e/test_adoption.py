@@ -57,10 +57,9 @@ def test_a_name_only_apply_onto_the_default_namespace_is_refused(api, attempt, m
 
 
 def test_a_name_only_object_of_someone_else_is_refused(api, ns):
-    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": ns}}
-    eventually(lambda: api.exists(account))
-    api.create(config_map(ns)).must()
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "worker", "namespace": ns}}
     for obj in (account, config_map(ns)):
+        api.create(obj).must()
         assert Pulumi(api, "aaaa").upsert(obj).refused
 
 
@@ -111,7 +110,7 @@ def test_objects_that_predate_the_guard_pass(spare, spare_ns):
             api.patch(obj, {"data": {"a": "3"}}, "kubectl-edit").must()
             assert api.apply(obj, manager, force=True).ok
             assert api.apply(shared | {"data": {"a": manager}}, manager, force=True).ok
-            assert api.apply(obj, "pulumi-kubernetes-ffff", force=True).refused
+            assert Pulumi(api, "ffff").upsert(obj).refused
             assert api.delete(obj).ok
         # Nothing shows who made a name-only object, so it passes, but not in silence and not unprotected.
         reply = Pulumi(api, "aaaa").upsert(having(bare, labels={"team": "a"}))

@@ -43,10 +43,11 @@ def test_a_crd_with_protected_objects_is_refused(api, ns, attempt_delete):
     eventually(lambda: api.gone(definition))
 
 
-def test_a_crd_that_serves_no_version_cannot_be_checked(api, ns):
+def test_a_crd_that_serves_no_version_is_deleted_with_a_warning(api, ns):
     definition = establish(api, f"{ns}.example.com")
     api.patch(definition, [{"op": "replace", "path": "/spec/versions/0/served", "value": False}]).must()
-    assert "could not be checked" in api.delete(definition).message
+    reply = api.delete(definition)
+    assert (reply.ok, "could not be checked" in reply.warnings) == (True, True)
 
 
 def test_a_protected_object_is_found_behind_a_full_page_of_others(api, ns):
@@ -160,3 +161,13 @@ def test_owners_are_not_counted_once_a_refusal_is_certain(api, plane, guard, ns)
     assert ([api.delete(namespace(ns)).refused for _ in range(2)], whole_lists()) == ([True, True], [])
     guard.cli("unprotect", "cm/x100", "-n", ns)
     assert (api.delete(namespace(ns)).ok, len(eventually(whole_lists))) == (True, 1)
+
+
+def test_a_crd_that_serves_no_version_stays_if_a_protect_rule_names_its_kind(spare, spare_ns):
+    api, group = spare.api, f"{spare_ns}.example.com"
+    definition = establish(api, group)
+    api.patch(definition, [{"op": "replace", "path": "/spec/versions/0/served", "value": False}]).must()
+    with Guard(spare, {"protect": [{"kinds": [f"Widget.{group}"]}]}):
+        reply = api.delete(definition)
+        assert (reply.refused, "could not be checked" in reply.message) == (True, True)
+    api.delete(definition).must()

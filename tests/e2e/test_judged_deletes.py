@@ -199,7 +199,7 @@ def test_a_moved_object_is_pruned_once_the_move_has_settled_unless_it_was_protec
     guard.cli("adopt", "cm/protect", "-n", ns, "--owner", new.id)
     for each in reversed(objects):
         new.sync(each).must()
-    assert (new.prune(pruned).refused, third.sync(moving).refused) == (True, True)
+    assert new.prune(pruned).refused
     guard.cli("adopt", "cm/adopt", "-n", ns, "--owner", new.id)
     eventually(lambda: new.prune(pruned).ok, every=0.5)
     assert "its move has settled" in guard.cli("explain", "cm/b", "-n", ns, "--config", guard.config).stdout

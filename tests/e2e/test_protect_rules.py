@@ -122,7 +122,8 @@ def test_by_default_the_new_rules_only_warn_also_when_they_cannot_check(spare, s
     api, theirs, home = spare.api, config_map(spare_ns, a="1"), namespace(spare_ns)
     api.apply(theirs, "Terraform").must()
     with Guard(spare) as guard:
-        assert "(deletes.foreign)" in api.delete(theirs, user=user_of("flux"), dry=True).warnings
+        helm_controller = "system:serviceaccount:flux-system:helm-controller"
+        assert "(deletes.foreign)" in api.delete(theirs, user=helm_controller, dry=True).warnings
         assert (reply := api.delete(home, dry=True)).ok
         assert "(deletes.shared)" in reply.warnings
         guard.process.kill()

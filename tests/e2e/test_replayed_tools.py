@@ -184,22 +184,24 @@ def test_a_move_passes_when_the_old_instance_prunes_first(api, ns, tool):
 
 @gitops
 def test_a_fight_ends_after_three_changes_of_hands_and_neither_can_prune(api, plane, ns, attempt, tool):
-    first, second, obj = tool(api, "first"), tool(api, "second"), config_map(ns, a="1")
-    first.sync(obj).must()
-    second.sync(obj).must()
-    for app in (first, second):
+    first, second = tool(api, "first"), tool(api, "second")
+    wanted = {app: config_map(ns, a=app.id) for app in (first, second)}
+    for app, obj in wanted.items():
+        app.sync(obj).must()
+    for app, obj in wanted.items():
         reply = attempt(app, obj)
         assert (marks(reply.must())["protected"], "is contested" in reply.warnings) == ("contested", True)
         assert app.prune(obj).refused
+    obj = wanted[first]
     for _ in range(2):
         assert attempt(
             first, obj, lambda obj: Flux.sync(first, obj, force=True) if tool is Flux else first.sync(obj)
         ).refused
-        assert (second.sync(obj).ok, first.prune(obj), api.exists(obj)) == (True, None, True)
+        assert (second.sync(wanted[second]).ok, first.prune(obj), api.exists(obj)) == (True, None, True)
     # The way out that the refusal names hands it to the other one for good.
     plane.shell(first.sync(obj).message.partition("on the live object: ")[2])
     assert marks(first.sync(obj).must())["protected"] == "adopted"
-    assert second.sync(obj).refused
+    assert second.sync(wanted[second]).refused
 
 
 def test_flux_and_argo_cd_cannot_take_from_each_other(api, ns, attempt):

@@ -48,7 +48,7 @@ def test_the_generated_files_are_current():
 def test_everything_has_the_one_version():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     label = re.search(r'image.version="(.*?)"', (ROOT / "Dockerfile").read_text())[1]
-    newest = re.search(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
+    newest = re.search(r"^## (\d\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
     printed = run(EXECUTABLE, "--version").stdout.split()[-1]
     assert {chart["version"], chart["appVersion"], label, newest, printed} == {__version__}
 

@@ -62,7 +62,7 @@ class Filters:
         if not self.policy.requires_role:
             return "false"
         # Controllers copy their own annotations to their children.
-        is_protected = any_of(all_of(deletes.is_labelled(), negate(deletes.label_is_a_copy())), self.by_rule)
+        is_protected = any_of(deletes.has_own_label(), self.by_rule)
         is_own = any_of(f"!has({OLD}.ownerReferences)", is_protected)
         return all_of(
             overrides.is_one(self.policy.tools, after_the_recorder),
@@ -88,8 +88,7 @@ class Filters:
         """For a webhook that selects objects by the `protected` label, and so costs other updates nothing."""
         if len(self.exempt) > _LONGEST_REPEATED:
             return "false"
-        labelled = all_of(deletes.is_labelled(), negate(deletes.label_is_a_copy()))
-        return all_of(self._new_parent(labelled), negate(TERMINATING), JUDGED_KIND, negate(self.exempt))
+        return all_of(self._new_parent(deletes.has_own_label()), negate(TERMINATING), JUDGED_KIND, negate(self.exempt))
 
     def _new_parent(self, protected: str) -> str:
         passes = (deletes.delete_allowed(), deletes.delete_allowed(NEW), "request.dryRun", requests.is_controller())
@@ -114,7 +113,7 @@ class Filters:
 
     def _must_not_pass(self, cluster_scoped: bool) -> str:
         """A `protect` rule holds in kube-system too, since somebody asked for it."""
-        labelled = all_of(deletes.is_labelled(), negate(any_of(deletes.has_only_moved(), deletes.label_is_a_copy())))
+        labelled = deletes.has_own_label(or_has_moved=False)
         guarded = any_of(self._cascades(cluster_scoped), labelled, deletes.may_be_held(self.policy))
         return any_of(self.by_rule, all_of(guarded, negate(requests.IN_KUBE_SYSTEM)))
 

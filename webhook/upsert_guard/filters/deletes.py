@@ -4,15 +4,17 @@ from collections.abc import Iterable
 
 from upsert_guard.filters import cel
 from upsert_guard.filters.cel import NEW, OLD, all_of, any_of, negate, quote
-from upsert_guard.filters.requests import IS_ACCOUNT, IS_NAMESPACE, NAME, TERMINATING, USER, is_controller, is_user_of
+from upsert_guard.filters.requests import IS_ACCOUNT, IS_NAMESPACE, NAME, TERMINATING, USER, is_user_of
 from upsert_guard.policy import marks
 from upsert_guard.policy.deletes.indirect import CAPTURED_KINDS
 from upsert_guard.policy.object_rules import ObjectRule
 from upsert_guard.policy.objects import ACCOUNT_PREFIX, BINDINGS, BUILT_IN_GROUP, CONTAINERS, STATEFUL_KINDS
-from upsert_guard.policy.scope import Policy
+from upsert_guard.policy.scope import CONTROLLER_PREFIX, Policy
 from upsert_guard.policy.tools.tool import Tool
 
 _MOST_PARENTS = 200
+# Kubernetes' other controllers seldom delete what holds data, and a list of them all would slow every delete.
+_BULK_DELETERS = [CONTROLLER_PREFIX + each for each in ("namespace-controller", "generic-garbage-collector")]
 _LABEL, _RECORD = cel.value(OLD, marks.PROTECTED), cel.value(OLD, marks.RECORD)
 
 
@@ -20,22 +22,59 @@ def is_labelled() -> str:
     return f"{_LABEL} in {cel.listing(marks.PROTECTIONS)}"
 
 
-def has_only_moved() -> str:
-    """As `move_of`. Such a protection may have ended, and only the guard can tell."""
+def has_own_label(or_has_moved: bool = True) -> str:
+    """As `marks.protection`. Where the protection is only a move's, it may have ended, and only the guard can tell.
+
+    The marks get short names, since the API server pays for an expression's length: `l` is the label, `r` the record,
+    and `m` the entries in managedFields that set the label. `x` says that there are too many entries to look at.
+    """
     entries = cel.entries(OLD)
-    is_patched_in = any_of(
-        f"size({entries}) > {cel.MOST_ENTRIES}",
-        cel.some_entry(
-            entries, f"{cel.MANAGER_OF_E} == {quote(marks.GUARD_MANAGER)} && {cel.lists('e', marks.PROTECTED)}"
-        ),
+    condition = negate(any_of("" if or_has_moved else _has_only_moved(), _label_is_a_copy()))
+    condition = cel.let("m", f"x ? [] : {entries}.filter(e, {cel.lists('e', marks.PROTECTED)})", condition)
+    condition = cel.let("x", f"size({entries}) > {cel.MOST_ENTRIES}", cel.let("r", _RECORD, condition))
+    return cel.let("l", _LABEL, all_of(f"l in {cel.listing(marks.PROTECTIONS)}", condition))
+
+
+def _has_only_moved() -> str:
+    """As `move_of`."""
+    is_patched_in = any_of("x", cel.some_entry("m", f"{cel.MANAGER_OF_E} == {quote(marks.GUARD_MANAGER)}"))
+    is_recorders = any_of("l == 'adopted'", all_of("l == 'contested'", negate(is_patched_in)))
+    return all_of(is_recorded_as([*marks.MOVES, marks.FIGHT], "r"), is_recorders)
+
+
+def _label_is_a_copy() -> str:
+    """A copied label must block nothing, also while the guard is down.
+
+    What is too long to tell counts as a copy here, which leaves it to the open webhook.
+    """
+
+    def is_about(kind: str) -> str:
+        def names(name: str) -> str:
+            return f"""r.contains({kind}'/' + {OLD}.?namespace.orValue('') + '/' + {name} + '"')"""
+
+        found = any_of(names(NAME), all_of(f"has({OLD}.generateName)", names("''")))
+        is_readable = """r.startsWith('{"v":1,')"""
+        return any_of(negate(is_readable), all_of(negate(cel.too_long("r", NAME)), found))
+
+    set_by_a_copier = all_of(
+        "size(m) > 0", negate(cel.some_entry("m", f"{cel.MANAGER_OF_E} in {cel.listing(marks.LABEL_SETTERS)}"))
     )
-    is_recorders = any_of(f"{_LABEL} == 'adopted'", all_of(f"{_LABEL} == 'contested'", negate(is_patched_in)))
-    return all_of(is_recorded_as([*marks.MOVES, marks.FIGHT]), is_recorders)
+    by_a_cloner = any_of(
+        f"{cel.MANAGER_OF_E} in {cel.listing(marks.CLONERS)}", *(cel.lists("e", key) for key in marks.CLONE_KEYS)
+    )
+    is_clone = cel.some_entry("m", by_a_cloner)
+    has_own_record = all_of("r != ''", is_about("""'"' + request.kind.group + '/' + request.kind.kind + """))
+    is_unbound = all_of(
+        negate(has_own_record),
+        any_of("l != 'manual'", f"has({OLD}.ownerReferences)", cel.is_kind([marks.ENDPOINTS]), is_clone),
+        any_of("x", set_by_a_copier),
+    )
+    return any_of(all_of("l == 'adopted'", negate(is_about(""))), is_unbound)
 
 
-def is_recorded_as(hows: Iterable[str]) -> str:
-    found = f"""{_RECORD}.matches('"how":"({"|".join(hows)})"')"""
-    return all_of(negate(cel.too_long(_RECORD)), found)
+def is_recorded_as(hows: Iterable[str], record: str = _RECORD) -> str:
+    found = f"""{record}.matches('"how":"({"|".join(hows)})"')"""
+    return all_of(negate(cel.too_long(record)), found)
 
 
 def _holds_data() -> str:
@@ -63,7 +102,7 @@ def may_be_pruned(policy: Policy) -> str:
     keys = [marker.keys[0] for tool in _with_lists(policy) if tool.lists_ahead for marker in tool.markers]
     marked = any_of(*(cel.present(OLD, key) for key in keys if policy.hold_prunes))
     by_anyone = all_of(f"!has({OLD}.ownerReferences)", marked, _holds_data())
-    return all_of(any_of(_is_impersonated_pruner(policy), by_anyone), negate(is_controller()))
+    return all_of(any_of(_is_impersonated_pruner(policy), by_anyone), f"!({USER} in {cel.listing(_BULK_DELETERS)})")
 
 
 def may_be_held(policy: Policy) -> str:
@@ -94,38 +133,6 @@ def is_throwaway(policy: Policy) -> str:
     name = f"({IS_NAMESPACE} ? {NAME} : {OLD}.?namespace.orValue(''))"
     fits = all_of(cel.fits_one_of_few("s", policy.throwaway), f"s != {quote(policy.namespace)}")
     return all_of(cel.let("s", name, fits), any_of(IS_NAMESPACE, f"{_LABEL} != 'contested'"))
-
-
-def label_is_a_copy() -> str:
-    """As in `marks.protection`: a copied label must block nothing, also while the guard is down.
-
-    What is too long to tell counts as a copy here, which leaves it to the open webhook.
-    """
-
-    def is_about(kind: str) -> str:
-        def names(name: str) -> str:
-            return f"""{_RECORD}.contains({kind}'/' + {OLD}.?namespace.orValue('') + '/' + {name} + '"')"""
-
-        found = any_of(names(NAME), all_of(f"has({OLD}.generateName)", names("''")))
-        is_readable = f"""{_RECORD}.startsWith('{{"v":1,')"""
-        return any_of(negate(is_readable), all_of(negate(cel.too_long(_RECORD, NAME)), found))
-
-    entries, sets_it = cel.entries(OLD), cel.lists("e", marks.PROTECTED)
-    set_by_a_copier = all_of(
-        cel.some_entry(entries, sets_it),
-        negate(cel.some_entry(entries, f"{cel.MANAGER_OF_E} in {cel.listing(marks.LABEL_SETTERS)} && {sets_it}")),
-    )
-    by_a_cloner = any_of(
-        f"{cel.MANAGER_OF_E} in {cel.listing(marks.CLONERS)}", *(cel.lists("e", key) for key in marks.CLONE_KEYS)
-    )
-    is_clone = all_of(f"size({entries}) <= {cel.MOST_ENTRIES}", cel.some_entry(entries, all_of(sets_it, by_a_cloner)))
-    has_own_record = all_of(f"{_RECORD} != ''", is_about("""'"' + request.kind.group + '/' + request.kind.kind + """))
-    is_unbound = all_of(
-        negate(has_own_record),
-        any_of(f"{_LABEL} != 'manual'", f"has({OLD}.ownerReferences)", cel.is_kind([marks.ENDPOINTS]), is_clone),
-        any_of(f"size({entries}) > {cel.MOST_ENTRIES}", set_by_a_copier),
-    )
-    return any_of(all_of(f"{_LABEL} == 'adopted'", negate(is_about(""))), is_unbound)
 
 
 def matches_a_rule(rules: tuple[ObjectRule, ...]) -> str:

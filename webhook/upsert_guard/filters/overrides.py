@@ -30,9 +30,8 @@ def is_one(tools: Catalog, after_the_recorder: bool) -> str:
     is_meant = "" if after_the_recorder else f"{cel.MANAGER} == {quote(marks.GUARD_MANAGER)}"
     releases = all_of(
         is_meant,
-        deletes.is_labelled(),
         f"!({cel.value(NEW, marks.PROTECTED)} in {cel.listing(marks.PROTECTIONS)})",
-        negate(deletes.label_is_a_copy()),
+        deletes.has_own_label(),
         any_of(f"{cel.value(OLD, marks.PROTECTED)} == 'manual'", negate(deletes.is_recorded_as(marks.MOVES))),
     )
     weakens = all_of(

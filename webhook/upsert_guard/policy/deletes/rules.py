@@ -19,7 +19,7 @@ PROTECTIONS: tuple[Objector, ...] = (
         "protected",
         "it has the `protected` label",
         protections.protected,
-        ("deletes.is_labelled", "deletes.label_is_a_copy"),
+        ("deletes.is_labelled", "deletes.has_own_label"),
     ),
     Rule("protect-rule", "a `protect` rule matches it", protections.protect_rule, ("deletes.matches_a_rule",)),
 )
