@@ -69,12 +69,15 @@ class Index(Ledger):
         return self._named(sorted(self._by_object.get(ref.key, ())))
 
     def with_dependents(self, starts: Iterable[Instance], seen: set[str]) -> Iterator[Instance]:
-        unvisited = list(starts)
+        # One prune may walk thousands of instances, so the loop calls no function of its own.
+        unvisited, instances, dependents = list(starts), self._instances, self._by_dependency
         while unvisited:
-            if (instance := unvisited.pop()).title not in seen:
-                seen.add(instance.title)
+            if (title := (instance := unvisited.pop()).title) not in seen:
+                seen.add(title)
                 yield instance
-                unvisited += self._named(self._by_dependency.get(instance.title, ()))
+                for each in dependents.get(title, ()):
+                    if dependent := instances.get(each):
+                        unvisited.append(dependent)
 
     def still_refused(self, refusal: Refusal) -> Indexed | None:
         """Returns the instance that met the refusal, unless it has got through since or is gone."""

@@ -64,12 +64,12 @@ def _stopped_taker(
     replacing = [each for each, _ in refused if each.replaces and each.is_at_work and not pruner.is_at_work]
     # The pruner's dependents never come before it, with or without the guard.
     ignored = {each.title for each in ledger.with_dependents([pruner, *replacing], set())}
-    seen = set(ignored)
+    seen, place = set(ignored), ref.counts_in
     for instance, places in refused:
-        if instance.title not in ignored and ref.counts_in and ref.counts_in in places:
+        if instance.title not in ignored and place and place in places:
             return instance, instance
         for taker in ledger.with_dependents([instance], seen):
-            fits = not ref.counts_in or taker.target_namespace in ("", ref.counts_in)
+            fits = not place or taker.target_namespace in ("", place)
             if fits and taker.source == pruner.source != "" and taker.cluster in here and not taker.is_leaving:
                 return taker, instance
     return None
