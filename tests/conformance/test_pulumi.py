@@ -184,7 +184,8 @@ def test_a_stack_takes_its_namespace_along_only_once_no_other_stack_lives_there(
     neighbour.up(resource("theirs", config_map(home, "theirs", a="1"))).must()
     refusal = stack.destroy()
     other = marks(api.get(config_map(home, "theirs")))["owner"]
-    assert f"still holds 1 object of another owner: {other}" in refusal.output
+    assert "still holds 1 object of another owner: ConfigMap (1)" in refusal.output
+    assert other in guard.log(name=home, rule="shared")[0]["contents"]
     neighbour.destroy().must()
     stack.up(environment(home, config_map(home, a="1"))).must()
     stack.destroy().must()

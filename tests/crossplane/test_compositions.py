@@ -129,11 +129,13 @@ def test_consent(api, plane, guard, foreign, ns, in_git):
     command = refusal_of(api, ns).partition("on the live object: ")[2]
     if not in_git:
         plane.shell(f"{command} --config {guard.config}")
-        guard.cli("allow-delete", "cm/settings", "-n", ns, "--reason", "it becomes the composite's child")
     compose(api, ns, having(taken, {ADOPT_FROM: "none"} if in_git else None))
     clear_references(api, ns)
     until(lambda: holds(api, taken))
     assert marks(api.get(foreign))["protected"] == "adopted"
+    api.delete(app(ns), {"propagationPolicy": "Foreground"}).must()
+    until(lambda: api.gone(app(ns)))
+    assert holds(api, taken)
 
 
 def test_the_advice_to_forget_an_object_keeps_it(api, guard, ns):

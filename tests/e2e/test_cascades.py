@@ -20,7 +20,7 @@ def test_a_namespace_with_protected_objects_is_refused_until_they_are_released(a
     api.create(having(custom("held.example.com", ns), labels=MANUAL)).must()
     api.create(exported(api.get(adopted), "copy")).must()
     message = attempt_delete(namespace(ns)).message
-    assert f"contains protected objects: ConfigMap {ns}/settings, Widget {ns}/one." in message
+    assert "contains protected objects: ConfigMap (1), Widget (1)." in message
     guard.cli("unprotect", "cm/settings", "-n", ns)
     assert attempt_delete(namespace(ns)).refused
     api.annotate(custom("held.example.com", ns), {ALLOW_DELETE: "not needed"}).must()
@@ -37,7 +37,7 @@ def test_an_admitted_cascade_finishes_whatever_it_holds(api, adopted, ns):
 def test_a_crd_with_protected_objects_is_refused(api, ns, attempt_delete):
     definition, obj = establish(api, f"{ns}.example.com"), having(custom(f"{ns}.example.com", ns), labels=MANUAL)
     api.create(obj).must()
-    assert f"contains protected objects: Widget {ns}/one" in attempt_delete(definition).message
+    assert "contains protected objects: Widget (1)" in attempt_delete(definition).message
     api.label(namespace(ns), {MODE: "off"}).must()
     assert attempt_delete(definition).ok
     eventually(lambda: api.gone(definition))
@@ -54,13 +54,13 @@ def test_a_protected_object_is_found_behind_a_full_page_of_others(api, ns):
     for index in range(510):
         api.create(having(config_map(ns, f"a-{index}"), {ALLOW_DELETE: "yes"}, MANUAL)).must()
     api.create(having(config_map(ns, "z-last"), labels=MANUAL)).must()
-    assert f"protected objects: ConfigMap {ns}/z-last." in api.delete(namespace(ns)).message
+    assert "protected objects: ConfigMap (1)." in api.delete(namespace(ns)).message
 
 
 def test_a_refusal_counts_every_protected_object(api, ns):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(api.create, (having(config_map(ns, f"a-{index}"), labels=MANUAL) for index in range(1100))))
-    assert " and 1095 more." in api.delete(namespace(ns)).message
+    assert "ConfigMap (1100)." in api.delete(namespace(ns)).message
 
 
 def test_repeating_a_refused_delete_does_not_list_every_kind_again(api, plane, adopted, ns):

@@ -49,13 +49,9 @@ def test_a_refusal_offers_forgetting_first_and_its_override_works_as_printed(pla
     assert guard.log(namespace=adopted["metadata"]["namespace"], reason="allow-delete", allow_delete="your reason")
 
 
-def test_the_garbage_collector_is_never_refused_but_is_counted(api, guard, adopted, ns):
-    parent = api.create(config_map(ns, "parent")).must()
-    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "parent", "uid": parent["metadata"]["uid"]}
-    api.patch(adopted, {"metadata": {"ownerReferences": [reference]}}, user="break-glass").must()
+def test_a_controller_other_than_the_collector_is_never_refused_but_is_counted(api, guard, adopted):
     counted = guard.metric("exemptions_total", reason="controller")
-    api.delete(parent).must()
-    eventually(lambda: api.gone(adopted))
+    api.delete(adopted, user="system:serviceaccount:kube-system:namespace-controller").must()
     assert guard.metric("exemptions_total", reason="controller") > counted
 
 
@@ -102,7 +98,7 @@ def test_a_label_that_controllers_copy_to_a_services_endpoints_blocks_nothing(ap
     api.patch(service, {"metadata": mark}).must()
     copies = ["get", "endpoints,endpointslices", "-n", ns, "-l", PROTECTED, "-o", "name"]
     eventually(lambda: len(plane.kubectl(*copies).stdout.split()) == 2, every=0.3)
-    assert f"protected objects: Service {ns}/settings." in api.delete(namespace(ns)).message
+    assert "protected objects: Service (1)." in api.delete(namespace(ns)).message
     api.annotate(service, {ALLOW_DELETE: "done"}).must()
     assert api.delete(namespace(ns)).ok
 

@@ -209,8 +209,8 @@ def test_consent_in_the_chart_settles_a_contested_object(spare, unlisting, spare
     assert api.get(foreign)["metadata"]["annotations"][OWNER] == f"helm:{ns}/web"
 
 
-def test_helms_own_way_of_adopting_by_labels_passes(api, plane, foreign, ns, tmp_path):
+def test_helms_own_way_of_adopting_by_labels_passes_and_protects(api, plane, foreign, ns, tmp_path):
     api.annotate(foreign, {"meta.helm.sh/release-name": "web", "meta.helm.sh/release-namespace": ns}).must()
     api.label(foreign, {"app.kubernetes.io/managed-by": "Helm"}).must()
     plane.helm("install", "web", write_chart(tmp_path, [foreign]), "-n", ns)
-    assert marks(api.get(foreign)) == {}
+    assert marks(api.get(foreign))["protected"] == "adopted"

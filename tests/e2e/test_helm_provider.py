@@ -45,7 +45,9 @@ def test_a_release_passes_between_provider_versions_and_the_cli_and_scan_finds_n
         for obj in marked:
             api.create(marked_for(obj, ns)).must()
         provider.deploy(chart("watch", *three_kinds(ns, "marked", "watch")), atomic=True)
-        assert (api.get(marked[0])["data"], [marks(api.get(obj)) for obj in marked]) == ({"a": "watch"}, [{}] * 3)
+        assert api.get(marked[0])["data"] == {"a": "watch"}
+        assert [marks(api.get(obj))["protected"] for obj in marked] == ["adopted"] * 3
+        guard.cli("settle", "all", "-n", ns)
         provider.uninstall()
         assert api.gone(config_map(ns))
         assert {line["outcome"] for line in guard.log(event="decision")} == {"allowed"}

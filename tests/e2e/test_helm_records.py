@@ -77,7 +77,7 @@ def takeovers_are_refused_until_consent(plane, helm, ns, folder):
         assert "upsert-guard" not in helm.deploy(chart, True).stderr
         assert api.get(by_hand[0])["data"] == {"a": "list"}
         assert {marks(api.get(obj))["protected"] for obj in by_hand} == {"adopted"}
-        assert not any("protected" in marks(api.get(obj)) for obj in (*marked, *hooked, own[0]))
+        assert not any("protected" in marks(api.get(obj)) for obj in (*hooked, own[0]))
     assert all(api.delete(obj).refused for obj in by_hand)
 
 
@@ -113,7 +113,7 @@ def test_the_advice_to_leave_an_object_out_does_not_delete_it(api, plane, ns, tm
     api.delete(lost).must()
     Pulumi(api, "aaaa").upsert(lost).must()
     refusal = refused_without_a_trace(plane, ns, lambda: helm.deploy(tmp_path / "chart", check=False))
-    assert "first annotate the live object with helm.sh/resource-policy=keep" in refusal
+    assert "helm.sh/resource-policy=keep`. Then rename it in the chart or leave it out." in refusal
     write_chart(tmp_path / "chart", [own])
     plane.shell(recipe("tools/helm.md", "Leave it alone", ns), cwd=tmp_path)
     helm.uninstall()
@@ -150,7 +150,7 @@ def test_check_and_the_webhook_agree_on_hooks(api, plane, guard, ns, tmp_path):
         ("protected", "pre-install", True),
         ("by-hand", "pre-install", True),
         ("a-hook", "pre-install", False),
-        ("by-hand", "test", False),
+        ("by-hand", "test", True),
     ]:
         chart = write_chart(tmp_path / "chart", [hook(config_map(ns, name, a="1"), events)])
         rendered = helm.run("template", "web", chart).stdout

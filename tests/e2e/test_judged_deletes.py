@@ -123,7 +123,7 @@ def test_a_chart_does_not_take_its_crd_from_under_another_release(api, guard, ns
     plane.helm("install", "web", write_chart(tmp_path / "web", [custom(group, ns, name) for name in "ab"]), "-n", ns)
     assert f"helm:{ns}/web (2, such as" in findings(guard, "-A")["shared", f"widgets.{group}"]["evidence"]
     failed = plane.helm("uninstall", "operator", "-n", ns, "--debug", check=False)
-    assert f"still holds 2 objects of another owner: helm:{ns}/web" in failed.stdout + failed.stderr
+    assert "still holds 2 objects of another owner: Widget (2)" in failed.stdout + failed.stderr
     assert api.exists(custom(group, ns, "a"))
     for name in ("web", "operator"):
         plane.helm("uninstall", name, "-n", ns)
@@ -138,10 +138,13 @@ def test_a_namespace_with_anothers_objects_is_refused_with_true_counts(api, guar
     api.apply(deployment(f"{ns}-own", replicas=1), "Terraform").must()
     api.create(flux.marked(config_map(f"{ns}-own", "a-copy")), "an-operator").must()
     refusal = stack.api.delete(home)
-    assert f"holds 621 objects of 2 other owners: {flux.id} (620, such as ConfigMap {ns}-own/a-0)" in refusal.message
+    assert "holds 621 objects of 2 other owners: ConfigMap (620), Deployment (1)" in refusal.message
+    assert (
+        f"{flux.id} (620, such as ConfigMap {ns}-own/a-0)" in guard.log(name=f"{ns}-own", rule="shared")[0]["contents"]
+    )
     assert guard.log(name=f"{ns}-own", rule="shared", reason="shared", outcome="denied", owner="pulumi")
     predicted = guard.cli("explain", f"ns/{ns}-own", "--config", guard.config).stdout
-    assert refusal.message.partition("denied the request: ")[2].partition(" To stop")[0] in predicted
+    assert refusal.message.partition("denied the request: ")[2].partition(" To keep")[0] in predicted
     guard.plane.shell(findings(guard, "-n", f"{ns}-own")["shared", f"{ns}-own"]["fix"])
     assert ("shared", f"{ns}-own") not in findings(guard, "-n", f"{ns}-own")
 
@@ -183,9 +186,7 @@ def test_namespaces_that_are_deleted_at_once_share_lists_and_each_gets_its_own_a
     alone = lists() - before
     with ThreadPoolExecutor(len(names)) as pool:
         replies = list(pool.map(lambda name: api.delete(namespace(name), dry=True), names))
-    assert [name for name, reply in zip(names, replies, strict=True) if f"{name}/settings" in reply.message] == names[
-        ::3
-    ]
+    assert [name for name, reply in zip(names, replies, strict=True) if "ConfigMap (1)" in reply.message] == names[::3]
     assert sum(reply.ok for reply in replies) == 16
     assert lists() - before - alone < alone * len(names) / 2
 

@@ -69,7 +69,7 @@ def test_odd_managed_fields_hold_no_edit_and_no_finalizer(api, ns, state, manage
     with_entries(api, obj, MANAGERS[managers])
     api.patch(obj, {"data": {"k0": "edited"}}, "").must()
     assert held_back(api.apply(config_map(ns, k1="1"), "Terraform", dry=True), state)
-    api.delete(obj, user="system:serviceaccount:kube-system:generic-garbage-collector").must()
+    api.delete(obj, user="system:serviceaccount:kube-system:namespace-controller").must()
     api.patch(obj, {"metadata": {"finalizers": None}}).must()
     assert api.gone(obj)
 

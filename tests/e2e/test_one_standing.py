@@ -50,7 +50,7 @@ def test_a_crds_objects_count_in_their_own_namespaces_mode(spare, spare_ns, clus
     with Guard(spare, {"mode": cluster}):
         assert api.delete(definition, dry=True).ok
         api.label(namespace(spare_ns), {MODE: "enforce"}).must()
-        assert f"protected objects: Widget {spare_ns}/one" in api.delete(definition).message
+        assert "protected objects: Widget (1)" in api.delete(definition).message
         api.annotate(obj, {ALLOW_DELETE: "not needed"}).must()
         assert api.delete(definition).ok
 

@@ -84,9 +84,8 @@ IS_LEFT_ALONE = {
 def test_the_advice_of_a_blocked_prune_can_be_followed_and_keeps_the_object(api, guard, ns, tool):
     instance(api, tool, "a").sync(obj := config_map(ns, a="1")).must()
     guard.cli("protect", "cm/settings", "-n", ns)
-    how, key = re.search(r"(annotate it with|remove its label) (\S+)\)", api.delete(obj).message).groups()
-    change = ("annotate", "cm/settings", key) if "annotate" in how else ("label", "cm/settings", f"{key}-")
-    guard.plane.kubectl(*change, "-n", ns)
+    command, label = re.search(r"run `([^`]*)`|remove its label (\S+)\)", api.delete(obj).message).groups()
+    guard.plane.shell(command or f"kubectl label cm/settings -n {ns} {label}-")
     live = api.get(obj)["metadata"]
     assert IS_LEFT_ALONE[tool](live["labels"], live.get("annotations", {}))
 

@@ -111,7 +111,7 @@ def test_an_upgrade_that_drops_a_protected_object_is_refused_whole(twins, helm):
             refusal = ci.deploy(after, "--atomic", check=False).stderr
             assert (ci.revisions(), world.api.get(*after)["data"]) == (["deployed"], {"a": "1"}), refusal
             assert world.api.exists(secret(world.ns))
-            world.plane.shell(refusal.partition("in the cluster: ")[2].partition(" . ")[0])
+            world.plane.shell(quoted(refusal, "kubectl annotate"))
         ci.deploy(after)
         world.note("upgraded", world.api.get(*after)["data"] == {"a": "2"} and world.api.gone(secret(world.ns)))
 
@@ -245,7 +245,7 @@ def test_a_dead_releases_crd_is_reported_and_passes_by_a_consent_rule(twins):
     world, ci, definition = left_behind(PRODUCTION | {"consent": [rule]})
     ci.deploy([definition], "--take-ownership")
     assert marks(world.api.get(definition))["adopted"]["from"] == f"helm:{world.ns}/old"
-    assert "belongs to" in ci.deploy([definition], "--take-ownership", release="third", check=False).stderr
+    assert "would take it over" in ci.deploy([definition], "--take-ownership", release="third", check=False).stderr
 
 
 def test_a_typed_resource_and_a_patch_of_it_pass_with_no_profile(twins):

@@ -1,4 +1,4 @@
-"""`protect` rules, new parents, the rules' defaults, and the guard's own Namespace."""
+"""`protect` rules, parents, the rules' defaults, and the guard's own Namespace."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from harness.guard import Guard, cli
 from harness.objects import (
     ALLOW_DELETE,
     PROTECTED,
+    child_of,
     config_map,
     crd,
     custom,
@@ -29,12 +30,6 @@ ROLLED_OUT = yaml.safe_load(re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/roll-
 HOME = namespace("upsert-guard")
 
 
-def adopt_by(api, parent, obj, **options):
-    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": parent["metadata"]["name"]}
-    patch = {"metadata": {"ownerReferences": [reference | {"uid": parent["metadata"]["uid"]}]}}
-    return api.patch(obj, patch, "an-operator", **options)
-
-
 def test_the_recommended_rules_hold_with_the_guard_up_and_down(spare, spare_ns):
     api, prod = spare.api, f"prod-{spare_ns}"
     api.create(namespace(prod)).must()
@@ -44,9 +39,9 @@ def test_the_recommended_rules_hold_with_the_guard_up_and_down(spare, spare_ns):
         for each in (claim, definition, aws_auth, volume_claim(spare_ns), config_map("kube-system", "other")):
             api.create(each).must()
         assert "by protect[0] in the guard's configuration" in api.delete(claim).message
-        assert f"contains protected objects: PersistentVolumeClaim {prod}/data" in api.delete(namespace(prod)).message
+        assert "a `protect` rule matches: PersistentVolumeClaim (1)" in api.delete(namespace(prod)).message
         assert [each.refused for each in (api.delete(definition), api.delete(aws_auth))] == [True, True]
-        assert adopt_by(api, parent, claim).refused
+        assert api.patch(claim, child_of(parent), "an-operator").refused
         assert guard.metric("decisions_total", rule="protect", outcome="denied") == 4
         assert re.search(
             r"Protected: +protect\[0\]", guard.cli("explain", "pvc/data", "-n", prod, "--config", guard.config).stdout
@@ -55,7 +50,6 @@ def test_the_recommended_rules_hold_with_the_guard_up_and_down(spare, spare_ns):
 
         guard.process.kill()
         assert [api.delete(each).failed_closed for each in (claim, definition, aws_auth, namespace(prod))] == [True] * 4
-        assert adopt_by(api, parent, claim).failed_closed
         assert [api.delete(each).ok for each in (volume_claim(spare_ns), config_map("kube-system", "other"))] == [
             True
         ] * 2
@@ -89,7 +83,7 @@ def test_the_most_rules_that_are_allowed_can_be_installed_and_match_as_the_polic
         assert ([api.delete(each).ok for each in others], spare.webhook_calls()) == ([True] * 3, calls)
 
 
-def test_a_protected_object_gains_no_parent_but_keeps_the_one_that_it_had(spare, spare_ns):
+def test_only_the_operator_that_made_a_protected_object_gives_it_a_parent(spare, spare_ns):
     api, secret = spare.api, config_map(spare_ns, "password") | {"kind": "Secret"}
     child, copy = (
         config_map(spare_ns, "child", a="1"),
@@ -97,25 +91,23 @@ def test_a_protected_object_gains_no_parent_but_keeps_the_one_that_it_had(spare,
     )
     parent = api.create(config_map(spare_ns, "parent")).must()
     with Guard(spare) as guard:
-        for each in (secret, child, copy):
+        api.create(secret | {"stringData": {"a": "1"}}).must()
+        for each in (child, copy):
             api.create(each, "an-operator").must()
-        adopt_by(api, parent, child).must()
         guard.cli("protect", "secret/password", "cm/child", "-n", spare_ns)
-        refusal = adopt_by(api, parent, secret)
-        assert (refusal.refused, "along with ConfigMap parent" in refusal.message) == (True, True)
-        assert guard.metric("decisions_total", rule="reference", outcome="denied") == 1
+        refusal = api.patch(secret, child_of(parent), "an-operator")
+        assert (refusal.refused, "the child of ConfigMap parent" in refusal.message) == (True, True)
+        assert guard.metric("decisions_total", rule="captures", outcome="denied") == 1
         eventually(lambda: "ReferenceRefused" in spare.kubectl("get", "events", "-n", spare_ns).stdout)
-        assert api.replace(api.get(child) | {"data": {"a": "2"}}, "an-operator").ok
+        assert all(api.patch(each, child_of(parent), "an-operator").ok for each in (child, copy))
         guard.process.kill()
-        assert (adopt_by(api, parent, secret).failed_closed, adopt_by(api, parent, copy).ok) == (True, True)
         assert api.replace(api.get(child) | {"data": {"a": "3"}}, "an-operator").ok
         api.delete(parent).must()
         eventually(lambda: api.gone(copy))
-        assert api.exists(secret)
-        spare.shell(override := refusal.message.partition("anyway: ")[2])
-        assert adopt_by(api, parent, secret).failed_closed
-        spare.shell(f"{override} --for ever")
-        assert adopt_by(api, parent, secret).ok
+        guard.start()
+        eventually(lambda: "ownerReferences" not in api.get(child)["metadata"])
+        spare.shell(refusal.message.partition("anyway: ")[2])
+        assert api.patch(secret, child_of(parent), "an-operator").ok
 
 
 def test_by_default_the_new_rules_only_warn_also_when_they_cannot_check(spare, spare_ns):

@@ -86,7 +86,7 @@ def test_from_helm_to_gitops(api, plane, release, ns, tmp_path, tool):
 def test_tearing_down_an_environment(api, plane, ns):
     api.create(having(config_map(ns), labels={PROTECTED: "manual"})).must()
     look, delete = steps("Tearing down an environment", ns)
-    assert f"contains protected objects: ConfigMap {ns}/settings" in plane.shell(look).stdout
+    assert f"ConfigMap {ns}/settings" in plane.shell(look).stdout.partition("Holds:")[2]
     plane.shell(delete)
     assert api.gone(namespace(ns))
 

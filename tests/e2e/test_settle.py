@@ -1,11 +1,13 @@
 """`settle` and `release`: no advice leads to a deletion."""
 
 import json
+import re
 import stat
 
 import pytest
 
 from harness.charts import write_chart
+from harness.docs import recipe
 from harness.helms import helm_program
 from harness.objects import MODE, OWNER, config_map, exported, marks, namespace, secret
 from harness.process import eventually
@@ -40,8 +42,7 @@ def test_after_scans_fix_the_old_release_leaves_the_object_alone(api, guard, pla
     assert f"helm:{ns}/web no longer lists it" in plane.shell(f"{fix_of(guard, ns)} --dry-run", cwd=tmp_path).stdout
     assert (records(plane, ns), list(tmp_path.glob("*.json")), api.delete(moved).refused) == (before, [], True)
 
-    plane.shell(fix_of(guard, ns), cwd=tmp_path)
-    (backup,) = tmp_path.glob("helm-records-*.json")
+    plane.shell(f"{fix_of(guard, ns)} --backup {(backup := tmp_path / 'backup.json')}")
     assert (stat.S_IMODE(backup.stat().st_mode), marks(api.get(moved))) == (0o600, {"owner": f"helm:{ns}/db"})
     edited = records(plane, ns)
     plane.kubectl("replace", "-f", backup)
@@ -67,6 +68,27 @@ def taken(api, guard, plane, ns, tmp_path):
     return obj
 
 
+def test_the_backup_stays_in_the_cluster_and_goes_with_the_record(api, guard, plane, taken, ns, tmp_path):
+    before, folder = records(plane, ns), tmp_path / "work"
+    folder.mkdir()
+    said = plane.shell(f"upsert-guard settle cm/settings -n {ns}", cwd=folder).stderr
+    copy = secret(ns, re.search(rf"Secret {ns}/(\S+)\.$", said)[1])
+    edited = records(plane, ns)
+    plane.shell(f"COPY={copy['metadata']['name']}\n{recipe('tools/helm.md', 'Undo a settle', ns)}")
+    assert (list(folder.iterdir()), records(plane, ns), edited != before) == ([], before, True)
+    assert "settings" in plane.helm("get", "manifest", "web", "-n", ns).stdout
+    guard.cli("settle", "cm/settings", "-n", ns)
+    plane.helm("uninstall", "web", "-n", ns)
+    eventually(lambda: api.gone(copy))
+    assert api.exists(taken)
+
+
+def test_clearing_a_refused_install_leaves_a_refused_import_protected(api, plane, foreign, ns):
+    assert api.apply(foreign, "Terraform").refused
+    plane.shell(recipe("tools/helm.md", "Clear a refused install", ns))
+    assert api.delete(foreign).refused
+
+
 def test_nothing_changes_if_the_records_cannot_be_saved(api, guard, plane, taken, ns, tmp_path):
     (earlier := tmp_path / "backup.json").write_text("an earlier one")
     before, result = records(plane, ns), guard.cli("settle", "cm/settings", "-n", ns, "--backup", earlier, check=False)
@@ -90,17 +112,17 @@ def test_a_release_that_is_at_work_or_cannot_be_read_stops_both_commands_unless_
     assert (api.delete(taken).ok, api.delete(record).ok) == (True, True)
 
 
-def test_flux_must_be_told_to_keep_what_still_has_its_labels(api, guard, ns):
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_settle_keeps_flux_from_pruning_even_if_the_new_owner_applies_its_labels(api, guard, ns, is_exported):
     flux, helm, obj = Flux(api, "apps"), Plain.helm(api, "web"), config_map(ns, a="1")
     flux.sync(obj).must()
     guard.cli("adopt", "cm/settings", "-n", ns, "--owner", helm.id)
-    helm.sync(obj).must()
-    assert guard.cli("unprotect", "cm/settings", "-n", ns, check=False).returncode == 2
-    waiting = guard.cli("settle", "cm/settings", "-n", ns, check=False)
-    assert (waiting.returncode, flux.prune(obj).refused) == (1, True)
-    guard.plane.shell(waiting.stdout.partition("and first: ")[2])
-    assert guard.cli("settle", "cm/settings", "-n", ns).stdout.endswith(": released\n")
-    assert api.get(obj)["metadata"]["annotations"]["kustomize.toolkit.fluxcd.io/prune"] == "disabled"
+    helm.sync(manifest := flux.marked(obj) if is_exported else obj).must()
+    stopped = guard.cli("unprotect", "cm/settings", "-n", ns, check=False)
+    assert (stopped.returncode, flux.prune(obj).refused) == (2, True)
+    assert guard.plane.shell(stopped.stderr.partition("and first: ")[2]).stdout.endswith("prunes it; released\n")
+    annotations = helm.sync(manifest).must()["metadata"]["annotations"]
+    assert flux.tracks(obj) == ("kustomize.toolkit.fluxcd.io/prune" in annotations) == is_exported
 
 
 def test_a_move_is_settled_at_once(api, guard, ns):
@@ -198,15 +220,12 @@ def test_a_release_that_is_stored_in_another_namespace_is_told_by_its_record(api
 
 
 @pytest.mark.parametrize("taker", ["helm", "flux"])
-def test_the_flux_operator_is_told_to_keep_an_object_in_its_own_words(api, guard, ns, taker):
+def test_settle_takes_the_flux_operators_labels_off_and_no_others(api, guard, ns, taker):
     labels = {f"resourceset.fluxcd.controlplane.io/{key}": "apps" for key in ("name", "namespace")}
     obj, new = config_map(ns, a="1"), Plain.helm(api, "web") if taker == "helm" else Flux(api, "new")
     Plain(api, "flux-operator", "flux:apps/apps", labels=labels).sync(obj).must()
     guard.cli("adopt", "cm/settings", "-n", ns, "--owner", new.id)
     new.sync(obj).must()
     api.annotate(obj, {"kustomize.toolkit.fluxcd.io/prune": "disabled"}).must()
-    waiting = guard.cli("settle", "cm/settings", "-n", ns, check=False)
-    assert (waiting.returncode, api.delete(obj).refused) == (1, True)
-    guard.plane.shell(waiting.stdout.partition("and first: ")[2])
-    assert api.get(obj)["metadata"]["annotations"]["fluxcd.controlplane.io/prune"] == "disabled"
-    assert guard.cli("settle", "cm/settings", "-n", ns).stdout.endswith(": released\n")
+    assert guard.cli("settle", "cm/settings", "-n", ns).stdout.endswith("no longer prunes it; released\n")
+    assert api.get(obj)["metadata"].get("labels") == new.marked(obj)["metadata"].get("labels")

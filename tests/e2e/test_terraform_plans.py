@@ -228,3 +228,25 @@ def test_a_state_whose_metadata_is_no_list_is_read(guard, ns, tmp_path):
         json.loads(guard.cli("scan", "-n", ns, "--state", tmp_path / "state", "-o", "json").stdout)["formatVersion"]
         == 1
     )
+
+
+def test_another_states_claim_on_terraforms_own_object_is_a_risk(api, guard, plane, tofu, ns, tmp_path):
+    obj, other = config_map(ns, a="1"), Workspace(plane, tmp_path / "other")
+    tofu.apply({"kubernetes_manifest": {"a": {"manifest": obj}}})
+    labels = {"metadata": obj["metadata"], "api_version": "v1", "kind": "ConfigMap", "labels": {"a": "b"}}
+    other.write({"kubernetes_labels": {"a": labels}})
+    assert check(guard, other) == (1, {"settings": "risk same-manager"})
+    other.write({"kubernetes_labels": {"a": labels | {"field_manager": "Terraform-labels"}}})
+    assert check(guard, other) == (0, {})
+    other.apply()
+    assert (api.get(obj)["data"], check(guard, other, "-destroy")) == ({"a": "1"}, (0, {}))
+
+    typed = {"kubernetes_config_map_v1": {"a": {"metadata": obj["metadata"], "data": obj["data"]}}}
+    imports = {"import": [{"to": "kubernetes_config_map_v1.a", "id": f"{ns}/settings"}]}
+    for workspace, more in (
+        (other, {}),
+        (tofu, {"removed": [{"from": "kubernetes_manifest.a", "lifecycle": {"destroy": False}}]}),
+    ):
+        workspace.write(typed)
+        (workspace.dir / "import.tf.json").write_text(json.dumps(imports | more))
+    assert (check(guard, other), check(guard, tofu)) == ((1, {"settings": "risk import"}), (0, {}))

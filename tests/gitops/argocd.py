@@ -9,12 +9,13 @@ from gitops.bystanders import Bystanders, is_deployed
 from gitops.chance import Chance
 from gitops.moves import Moves, begin_move
 from gitops.patches import Patches
+from gitops.protection import Protection
 from harness.gitops import BROKEN, REGISTERED, SYNC_OPTIONS
 from harness.objects import PROTECTED, binding, config_map, having, namespace, volume_claim
 from harness.strict import STRICT
 
 
-class ArgoStories(Bystanders, Moves, Patches, Chance):
+class ArgoStories(Bystanders, Moves, Patches, Protection, Chance):
     def test_a_namespace_that_it_created_can_be_added_to_git(self, twice):
         def story(world, git):
             home, obj = f"{world.ns}-home", config_map(f"{world.ns}-home", a="1")

@@ -8,6 +8,7 @@ from gitops.bystanders import Bystanders, is_deployed, refuse
 from gitops.chance import Chance
 from gitops.moves import Moves, begin_move
 from gitops.patches import Patches
+from gitops.protection import Protection
 from harness.gitops import BROKEN, FLUX_HOME
 from harness.objects import ADOPT_FROM, INTENT, config_map, deployment, having, stateful_set, volume_claim
 
@@ -16,7 +17,7 @@ def frozen(ns, value):
     return config_map(ns, a=value) | {"immutable": True}
 
 
-class FluxStories(Bystanders, Moves, Patches, Chance):
+class FluxStories(Bystanders, Moves, Patches, Protection, Chance):
     def test_the_prune_of_an_impersonated_account_is_held_too(self, twice):
         def story(world, git):
             world.plane.account(FLUX_HOME, "tenant")

@@ -36,8 +36,7 @@ class Patches(Stories):
                 assert (world.has_kept(obj), world.api.get(obj)["data"]["a"]) == (True, "1")
                 assert removal.ok or (not is_advised and "was only patched" in removal.output)
                 if not removal.ok:
-                    keep = re.search(r"annotate it with (\S+)\)", removal.output)[1]
-                    world.plane.kubectl("annotate", "cm/settings", "-n", world.ns, keep)
+                    world.plane.shell(re.search("run `([^`]*)`", removal.output)[1])
             git.settle()
 
         assert "ConfigMap settings survives" in twice(story).good
@@ -52,8 +51,7 @@ class Patches(Stories):
             git.commit(apps=[])
             removal = git.reconcile("apps")
             if world.guard:
-                keep = re.search(r"annotate it with (\S+)\)", removal.output)[1]
-                world.plane.kubectl("annotate", "cm/settings", "-n", world.ns, keep)
+                world.plane.shell(re.search("run `([^`]*)`", removal.output)[1])
             git.settle()
 
         assert "ConfigMap settings survives" in twice(story).good

@@ -79,12 +79,10 @@ def _check_write(policy, write, verdict, hooks, closed):
     elif verdict.denied and write.manager and "kube-system" not in (write.ref.namespace, write.ref.name):
         # A fold may pass, since the apply that follows it is then the one to fail.
         if decision.rule == "adoption" and policy.tools.of(decision.claimant).must_fail_open:
-            assert not closed or write.new.owner_references, "fails closed"
+            assert not closed, "fails closed"
         elif decision.rule == "adoption":
             was_there = write.old.entries_of(write.manager) or write.old.get(marks.OWNER) == decision.claimant
             assert closed or was_there, "fails open"
-        elif decision.rule == "reference":
-            assert closed or write.dry_run, "fails open"
 
 
 def _lacks_role(policy, action):

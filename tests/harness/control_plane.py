@@ -26,14 +26,21 @@ AUDIT_POLICY = {
 
 class ControlPlane:
     def __init__(
-        self, version=programs.K8S, controllers=True, durable=False, address=None, by_endpoints=True, cached=True
+        self,
+        version=programs.K8S,
+        controllers=True,
+        durable=False,
+        address=None,
+        by_endpoints=True,
+        cached=True,
+        flags=(),
     ):
         """An `address` is a host and port in a network namespace of the tests' own.
 
         `by_endpoints` keeps the API server from calling a Service's cluster IP, but rules out ExternalName Services.
         A `cached` API server may first try a write on an outdated copy of the object, which webhooks then see too.
         """
-        self.by_endpoints, self.cached = by_endpoints, cached
+        self.by_endpoints, self.cached, self.flags = by_endpoints, cached, flags
         self.host, self.port = address or ("127.0.0.1", free_port())
         self.version, self.controllers, self.durable = version, controllers, durable
         self.processes = []
@@ -91,6 +98,7 @@ class ControlPlane:
             "--service-cluster-ip-range=10.0.0.0/24",
             f"--audit-policy-file={self.dir}/audit.json",
             f"--audit-log-path={self.dir}/audit.log",
+            *self.flags,
         ]
         self.start_api_server()
         if self.controllers:
@@ -128,7 +136,7 @@ class ControlPlane:
                 f"--service-account-private-key-file={self.dir}/sa.key",
                 f"--root-ca-file={self.ca}",
                 "--controllers=namespace,garbagecollector,serviceaccount,root-ca-cert-publisher",
-                "--controllers=deployment,replicaset,statefulset,endpoint,endpointslice,pvc-protection,clusterrole-aggregation",
+                "--controllers=deployment,replicaset,statefulset,ephemeral-volume,endpoint,endpointslice,pvc-protection,clusterrole-aggregation",
                 "--leader-elect=false",
                 "--secure-port=0",
                 "--kube-api-qps=200",

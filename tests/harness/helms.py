@@ -73,7 +73,11 @@ class HelmProvider:
 
 
 def consent_command(refusal):
-    return re.search(r"To consent[ a-z]*: (upsert-guard adopt .*? --owner \S+( --force-conflicts)?)", refusal)[1]
+    allow, adopt = (
+        "upsert-guard allow-delete .*? --reason 'your reason'",
+        r"upsert-guard adopt .*? --owner \S+( --force-conflicts)?",
+    )
+    return re.search(f"To consent[ a-z]*: ({allow}( && {adopt})?|{adopt})", refusal)[1]
 
 
 def helm_program(kind, plane, namespace, folder, storage="secret"):

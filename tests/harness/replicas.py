@@ -1,8 +1,10 @@
 """Two replicas behind a proxy that sends each request to the other one than the last."""
 
 import itertools
+import json
 import ssl
 import threading
+from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import urllib3
@@ -18,7 +20,7 @@ class _Proxy(ThreadingHTTPServer):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(replicas[0].cert, replicas[0].key)
         self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
-        self.replicas = itertools.cycle(replicas)
+        self.replicas, self.answers = itertools.cycle(replicas), deque(maxlen=1000)
         self.pool = urllib3.PoolManager(ca_certs=str(replicas[0].cert), retries=False, maxsize=16)
 
     def handle_error(self, *_):
@@ -31,6 +33,7 @@ class _Forwarder(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         answer = self.server.pool.request("POST", next(self.server.replicas).url + self.path, body=body)
+        self.server.answers.append(answer.data)
         head = f"HTTP/1.1 {answer.status} -\r\nContent-Type: application/json\r\nContent-Length: {len(answer.data)}"
         self.wfile.write(f"{head}\r\n\r\n".encode() + answer.data)
 
@@ -68,6 +71,12 @@ class TwoReplicas(Guard):
     def kill(self):
         super().kill()
         self.second.kill()
+
+    def take_messages(self):
+        """Returns the refusals and warnings since the last call, oldest first. Not every tool shows them."""
+        answers = [json.loads(self._proxy.answers.popleft())["response"] for _ in range(len(self._proxy.answers))]
+        said = ([each.get("status", {}).get("message"), *each.get("warnings", ())] for each in answers)
+        return [message for each in said for message in each if message]
 
     def samples(self):
         return [*super().samples(), *self.second.samples()]

@@ -13,11 +13,11 @@ from harness.objects import RBAC
 
 
 @contextmanager
-def spy(plane, prefix, hooks, late_by=None):
+def spy(plane, prefix, hooks, late_by=None, patch=None):
     """Registers the hooks, for what the tests do to ConfigMaps, Roles and Namespaces whose names have the prefix.
 
     Yields the list of (hook's name, review), in order of arrival. `late_by` has the seconds that some hooks take to
-    answer, and puts them all behind the recorder.
+    answer, and puts them all behind the recorder. So does a JSON `patch`, with which each then answers.
     """
     seen = []
 
@@ -30,6 +30,11 @@ def spy(plane, prefix, hooks, late_by=None):
             time.sleep((late_by or {}).get(name, 0))
             review = json.loads(body)
             review["response"] = {"uid": review.pop("request")["uid"], "allowed": True}
+            if patch:
+                review["response"] |= {
+                    "patchType": "JSONPatch",
+                    "patch": base64.b64encode(json.dumps(patch).encode()).decode(),
+                }
             answer = json.dumps(review).encode()
             head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(answer)}\r\n\r\n"
             self.wfile.write(head.encode() + answer)
@@ -62,7 +67,7 @@ def spy(plane, prefix, hooks, late_by=None):
         ]
         # Mutating configurations run in order of name, so this one sees each request before the recorder edits it.
         configuration = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
-        configuration |= {"metadata": {"name": "z-spy" if late_by else "a-spy"}, "webhooks": webhooks}
+        configuration |= {"metadata": {"name": "z-spy" if late_by or patch else "a-spy"}, "webhooks": webhooks}
         plane.api.create(configuration).must()
         try:
             yield seen

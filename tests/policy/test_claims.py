@@ -185,7 +185,11 @@ def test_a_namespace_or_crd_of_somebody_elses_is_applied_by(ref, write, expected
         "another release": ([HELM], OTHER_HELM, REFUSED),
         "another tool's": ([FLUX], ARGO, REFUSED),
         "made by hand": ([BY_HAND], TERRAFORM, REFUSED),
-        "its marker was set by hand": ([edit("kubectl-create", release("web"))], HELM, OWNER_PASSES),
+        "its marker was set by hand": (
+            [edit("kubectl-create", release("web"))],
+            HELM,
+            ("allowed consent", adoption("none", "helm:shop/web", "consent")),
+        ),
         "a hand edit took its last field": (
             [recorded({OWNER: "pulumi:a"}), edit("kubectl-edit")],
             PULUMI,

@@ -34,7 +34,8 @@ PASSES_UNSEEN = "no claim"
     ("options", "expected"),
     {
         "a user": ({}, "denied adopted"),
-        "the garbage collector": ({"user": f"{KUBE_SYSTEM}generic-garbage-collector"}, "allowed controller"),
+        "the garbage collector": ({"user": f"{KUBE_SYSTEM}generic-garbage-collector"}, "denied kept"),
+        "the namespace controller": ({"user": f"{KUBE_SYSTEM}namespace-controller"}, "allowed controller"),
         "a node": ({"user": "system:node:a"}, "allowed controller"),
         "a tool installed in kube-system": ({"user": f"{KUBE_SYSTEM}helm-controller"}, "denied adopted"),
         "anyone, once it is terminating": ({"deletionTimestamp": NOW}, "allowed terminating"),

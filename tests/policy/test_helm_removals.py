@@ -73,7 +73,7 @@ def test_the_whole_decision():
         "another's, which Helm could delete": ("denied", "helm:shop/other", False, True),
         "another's, which it could not": ("denied", "helm:shop/other", True, False),
         "only warned of": ("warned", "helm:shop/other", False, False),
-        "nobody's": ("denied", "none", False, False),
+        "made by hand": ("denied", "none", False, True),
         "no rule objects": (None, "", False, False),
     },
 )

@@ -31,6 +31,7 @@ from upsert_guard.policy.writes import judge_write
 PROFILE, PASSES = "profile: production\n", "no claim"
 BY_HAND, HELMS, OPERATOR = edit("kubectl-create"), by("helm", release("a")), edit("operator")
 MANUAL = edit("kubectl-label", {PROTECTED: "manual"}, False)
+LABELS_IT = edit("operator", {"team": "a"}, False)
 OVERRIDE = edit("kubectl-annotate", {ALLOW_DELETE: "yes"}, False)
 PARENT = [{"kind": "ExternalSecret", "name": "db", "uid": "1", "apiVersion": "argoproj.io/v1"}]
 
@@ -39,10 +40,16 @@ def judging(write, config, mode="enforce"):
     return answer(judge_write(policy(config), write, Mode(mode), NOW, lambda: None))
 
 
-def capturing(story, setter="operator", ref=X, config=PROFILE, mode="enforce", had=None):
-    new = made(*story, edit(setter), ownerReferences=[*PARENT, *(had or ())])
+def capturing(
+    story, setter="operator", ref=X, config=PROFILE, mode="enforce", had=None, changes_content=True, controller=None
+):
+    new = made(*story, edit(setter), ownerReferences=[PARENT[0] | {"controller": controller}, *(had or ())])
     new.entries_of(setter)[-1].fields["f:metadata"] = msgspec.Raw(b'{"f:ownerReferences":{}}')
-    return judging(Write(ref, User("eso"), "", made(*story, ownerReferences=had), new), config, mode)
+    return judging(
+        Write(ref, User("eso"), "", made(*story, ownerReferences=had), new, changes_content=changes_content),
+        config,
+        mode,
+    )
 
 
 @table(
@@ -56,7 +63,18 @@ def capturing(story, setter="operator", ref=X, config=PROFILE, mode="enforce", h
         "in audit mode": ([BY_HAND], {"mode": "audit"}, "audited captures"),
         "with the rule off": ([BY_HAND], {"config": PROFILE + "deletes: {captures: off}"}, PASSES),
         "by an exempt user": ([BY_HAND], {"config": PROFILE + "exempt: {users: [eso]}"}, "allowed exempt"),
-        "a protected one, with no profile": ([BY_HAND, MANUAL], {"config": ""}, "denied new-parent"),
+        "a protected one, with no profile": ([BY_HAND, MANUAL], {"config": ""}, "denied captures"),
+        "the same with the rule off": ([BY_HAND, MANUAL], {"config": "deletes: {captures: off}"}, "denied captures"),
+        "one under a rule on trial": ([BY_HAND], {"config": "protect: [{names: [x], mode: audit}]"}, "warned captures"),
+        "a protected one that the operator made": ([OPERATOR, MANUAL], {}, PASSES),
+        "one that the operator has only labelled": ([BY_HAND, LABELS_IT], {}, "denied captures"),
+        "one that it made with only a label": ([LABELS_IT, MANUAL], {}, PASSES),
+        "one that it only refers to": ([BY_HAND], {"changes_content": False}, PASSES),
+        "one that it controls, and leaves as it is": (
+            [BY_HAND],
+            {"changes_content": False, "controller": True},
+            "denied captures",
+        ),
         "one that the operator has written": ([BY_HAND, OPERATOR], {}, PASSES),
         "by a person": ([BY_HAND], {"setter": "kubectl-patch"}, PASSES),
         "one that is annotated for it": ([edit("kubectl-create", {"argoproj.io/adopt": ""})], {}, PASSES),

@@ -185,11 +185,11 @@ def test_with_cascades_off_shared_never_refuses_for_a_gap_if_it_is(deletes, expe
 
 def test_the_refusal_counts_each_owners_objects():
     inside = holding([FLUX], [HELM], [HELM], [BY_HAND])
-    message = judge_deleting([PULUMI], NAMESPACE, config=STRICT, inside=inside).decision.message
-    assert message.startswith(
-        "Namespace x (owner: pulumi:a) still holds 3 objects of 2 other owners: "
-        f"helm:shop/web (2, such as ConfigMap shop/x1), {A} (1: ConfigMap shop/x)."
+    decision = judge_deleting([PULUMI], NAMESPACE, config=STRICT, inside=inside).decision
+    assert decision.message.startswith(
+        "Namespace x (owner: pulumi:a) still holds 3 objects of 2 other owners: ConfigMap (3)."
     )
+    assert decision.contents == f"objects of helm:shop/web (2, such as ConfigMap shop/x1), {A} (1: ConfigMap shop/x)"
 
 
 def test_a_warning_of_one_rule_hides_neither_a_refusal_nor_a_warning_of_the_other():
@@ -285,35 +285,6 @@ def test_each_refusal_names_the_owner_then_the_tools_way_and_the_override_last(s
 
 
 LABELLED = [edit("kubectl-label", {PROTECTED: "manual"})]
-
-
-def reparent(story, before, after, ref=X, manager="an-operator", user="ci", mode="enforce", dry_run=False):
-    old, new = (made(*story, ownerReferences=[{"uid": uid} for uid in uids]) for uids in (before, after))
-    write = Write(ref, User(user, [user]), manager, old, new, dry_run)
-    return judge_write(policy(STRICT + RULES), write, Mode(mode), NOW, lambda: None)
-
-
-@table(
-    ("story", "before", "after", "options", "expected"),
-    {
-        "a labelled object": (LABELLED, "", "a", {}, "denied new-parent"),
-        "one that a rule matches": ([], "", "a", {"ref": CLAIM}, "denied new-parent"),
-        "a second parent": (LABELLED, "a", "ab", {}, "denied new-parent"),
-        "another parent": (LABELLED, "a", "b", {}, "denied new-parent"),
-        "the parents that it had": (LABELLED, "ab", "ba", {}, PASSES),
-        "fewer of them": (LABELLED, "ab", "a", {}, PASSES),
-        "an unprotected object": ([BY_HAND], "", "a", {}, PASSES),
-        "a copied label": ([edit("an-operator", {PROTECTED: "adopted"})], "", "a", {}, PASSES),
-        "one that may be deleted": ([*LABELLED, by_hand({ALLOW_DELETE: "yes"})], "", "a", {}, PASSES),
-        "a controller's": (LABELLED, "", "a", {"user": "system:kube-controller-manager"}, PASSES),
-        "an exempt user's": (LABELLED, "", "a", {"user": "oncall"}, "allowed exempt"),
-        "its owner's": ([PULUMI, *LABELLED], "", "a", {"manager": PULUMI[0]}, "denied new-parent"),
-        "its preview": ([PULUMI, *LABELLED], "", "a", {"manager": PULUMI[0], "dry_run": True}, "warned new-parent"),
-        "in warn mode": (LABELLED, "", "a", {"mode": "warn"}, "warned new-parent"),
-    },
-)
-def test_an_owner_reference_on(story, before, after, options, expected):
-    assert answer(reparent(story, before, after, **options)) == expected
 
 
 A_DAY_LATER, SOONER = "2026-06-02T00:00:00Z", "2026-06-01T23:59:59Z"

@@ -1,7 +1,22 @@
 """What `adopt`, `settle` and `release` make of an object's standing."""
 
 from harness.instances import A, B, applied_by
-from harness.stories import NOW, OWNER, PROTECTED, X, adopted, adoption, by, edit, made, policy, release, table, written
+from harness.stories import (
+    NOW,
+    OWNER,
+    PROTECTED,
+    X,
+    adopted,
+    adoption,
+    application,
+    by,
+    edit,
+    made,
+    policy,
+    release,
+    table,
+    written,
+)
 from upsert_guard.policy.recording.adoption import by_command
 from upsert_guard.policy.standing import former_owners, standing_of
 from upsert_guard.policy.verdict import Edit, Verdict
@@ -89,13 +104,33 @@ def test_the_present_owner_with(story, expected):
     assert former_owners.present_owner(TOOLS, standing(story)) == expected
 
 
+SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 KEPT = by("", {"kustomize.toolkit.fluxcd.io/prune": "disabled"})
 
 
 @table(
     ("story", "expected"),
     {
-        "Flux had it": ([applied_by("a"), marked("terraform", A)], (A, "kustomize.toolkit.fluxcd.io/prune=disabled")),
+        "Flux had it": ([applied_by("a"), marked("terraform", A)], (A, True)),
+        "the new owner applies its labels too": (
+            [applied_by("a"), by("Terraform", applied_by("a")[1]), marked("terraform", A)],
+            (A, False),
+        ),
+        "Argo CD had it, by a label that charts use": (
+            [by("argocd-controller", {"app.kubernetes.io/instance": "a"}), marked("terraform", "argocd:a")],
+            ("argocd:a", False),
+        ),
+        **{
+            f"Argo CD is told {options}": (
+                [by("argocd-controller", application("a") | {SYNC_OPTIONS: options}), marked("terraform", "argocd:a")],
+                expected,
+            )
+            for options, expected in (
+                ("Delete=false,Prune=false", None),
+                ("Prune=false, Replace=true, Delete=false", None),
+                ("Prune=false", ("argocd:a", True)),
+            )
+        },
         "Flux has it": ([applied_by("a"), marked(A)], None),
         "any instance of Flux may have it": ([applied_by("a"), marked("flux")], None),
         "nothing is recorded": ([applied_by("a"), edit("a", {OWNER: "terraform"})], None),
@@ -105,8 +140,8 @@ KEPT = by("", {"kustomize.toolkit.fluxcd.io/prune": "disabled"})
     },
 )
 def test_who_would_prune_it_where(story, expected):
-    found = former_owners.would_prune(TOOLS, standing(story))
-    assert found == expected
+    found = ((each.owner, not each.keeps_its_marker) for each in former_owners.former_pruners(TOOLS, standing(story)))
+    assert next(found, None) == expected
 
 
 @table(

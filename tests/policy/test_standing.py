@@ -115,10 +115,19 @@ def test_what_is_called_protected_is_what_a_delete_finds_with(more, config, expe
     assert judge_deleting(story, config=config).denied == bool(expected)
 
 
-def test_a_warning_does_not_call_an_overridden_object_protected():
-    verdict = judge([edit("kubectl-create", {ALLOW_DELETE: "old"})], FLUX, mode="warn")
-    assert verdict.warnings[0].startswith(
-        f"Nothing protects ConfigMap shop/x while it has the annotation {ALLOW_DELETE}."
+@table(
+    ("story", "options", "why"),
+    {
+        "an override": ([by("", {ALLOW_DELETE: "old"})], {}, f"while it has the annotation {ALLOW_DELETE}"),
+        "warn mode": ([], {"mode": "warn"}, "in warn mode"),
+        "a throwaway namespace": ([], {"config": "throwaway: [shop]"}, "in a `throwaway` namespace"),
+    },
+)
+def test_a_warning_does_not_call_an_object_protected_with(story, options, why):
+    (warning,) = judge(story, by("pulumi-kubernetes-a"), installed=NOW, **options).warnings
+    assert (warning.startswith(f"Nothing protects ConfigMap shop/x {why}."), "is now protected" in warning) == (
+        True,
+        False,
     )
 
 

@@ -29,10 +29,10 @@ def test_the_default_webhooks():
     mutating, validating = (" ".join(map(short, each)) for each in plan(policy()).values())
     assert mutating == in_each_mode("creates{}", "updates{}") + " cluster-creates cluster-updates"
     assert validating == (
-        "claims-closed references-closed deletes-closed deletes "
-        "claims-enforce-closed references-enforce-closed deletes-enforce-closed deletes-enforce "
+        "claims-closed deletes-closed deletes "
+        "claims-enforce-closed deletes-enforce-closed deletes-enforce "
         "deletes-warn deletes-audit "
-        "cluster-claims-closed cluster-references-closed cluster-deletes-closed cluster-deletes "
+        "cluster-claims-closed cluster-deletes-closed cluster-deletes "
         "releases uninstalls"
     )
 
@@ -52,7 +52,7 @@ def test_each_name_tells_its_settings(config):
         name, rule = short(hook), hook["rules"][0]
         mode = next((f"/{each}" for each in ("enforce", "warn", "audit") if each in name), "")
         is_recorder = not config and ("creates" in name or "updates" in name)
-        is_by_label = name == "doctor" or "references" in name
+        is_by_label = name == "doctor"
         assert hook["path"] == ("/mutate" if is_recorder else "/validate") + mode
         assert hook["failurePolicy"] == ("Fail" if name.endswith("closed") else "Ignore")
         assert hook["timeoutSeconds"] == (10 if name.startswith(("cluster-deletes", "releases", "uninstalls")) else 5)
@@ -62,7 +62,7 @@ def test_each_name_tells_its_settings(config):
 
 def test_a_whole_webhook():
     built = configurations(policy())[1]
-    hook = next(each for each in built["webhooks"] if short(each) == "references-enforce-closed")
+    hook = next(each for each in built["webhooks"] if short(each) == "claims-enforce-closed")
     assert (built["apiVersion"], built["kind"], built["metadata"]["name"]) == (
         "admissionregistration.k8s.io/v1",
         "ValidatingWebhookConfiguration",
@@ -71,7 +71,7 @@ def test_a_whole_webhook():
     assert [each["name"] for each in hook.pop("matchConditions")] == ["needs-the-guard"]
     selector = [{"key": MODE, "operator": "In", "values": ["enforce"]}, JUDGED, JUDGED | {"values": ["kube-system"]}]
     assert hook == {
-        "name": "references-enforce-closed.upsert-guard.io",
+        "name": "claims-enforce-closed.upsert-guard.io",
         "admissionReviewVersions": ["v1"],
         "clientConfig": {
             "service": {"name": "upsert-guard", "namespace": "upsert-guard", "path": "/validate/enforce", "port": 443}
@@ -89,7 +89,6 @@ def test_a_whole_webhook():
             }
         ],
         "namespaceSelector": {"matchExpressions": selector},
-        "objectSelector": {"matchExpressions": [{"key": PROTECTED, "operator": "Exists"}]},
     }
 
 
@@ -175,7 +174,7 @@ def test_a_platforms_selector_is_told_from_the_guards_own(values, requirement, l
     assert (comparison.left_out_namespaces(hooks), comparison.left_out_namespaces(webhooks())) == (left_out, set())
 
 
-@pytest.mark.parametrize(("name", "index"), [("updates", 1), ("claims-closed", 2), ("references-closed", 2)])
+@pytest.mark.parametrize(("name", "index"), [("updates", 1), ("claims-closed", 2)])
 def test_the_guards_own_namespaces_count_in_the_fingerprint(name, index):
     hook = copy.deepcopy(named(name))
     del hook["namespaceSelector"]["matchExpressions"][index]

@@ -46,9 +46,10 @@ from upsert_guard.policy import helm_records
 from upsert_guard.policy.closed_webhooks import require_record
 from upsert_guard.policy.deletes.facts import Contents
 from upsert_guard.policy.marks import Mode
-from upsert_guard.policy.messages import release_messages, write_messages
-from upsert_guard.policy.objects import RBAC, Delete, Ref, User, Write
+from upsert_guard.policy.messages import delete_messages, release_messages, write_messages
+from upsert_guard.policy.objects import RBAC, Delete, Entry, Ref, User, Write
 from upsert_guard.policy.overrides import without_role
+from upsert_guard.policy.scope import COLLECTOR
 from upsert_guard.policy.standing import standing_of
 from upsert_guard.policy.writes import judge_write
 
@@ -64,6 +65,7 @@ RESOURCE_SET = by(
     "flux-operator", {f"resourceset.fluxcd.controlplane.io/{each}": "a" for each in ("name", "namespace")}
 )
 PARENT = [{"kind": "Database", "name": "db", "uid": "1"}]
+SETS_PARENT = msgspec.Raw(b'{"f:ownerReferences":{}}')
 
 
 def marked(*record, **options):
@@ -86,8 +88,11 @@ def reconciling_a_binding(config=""):
     return writing([BY_HAND], step, "", BINDING, config)[1]
 
 
-def with_a_new_parent(story, last=None, **options):
-    return writing([*story, LABELLED], last or edit("an-operator"), ownerReferences=PARENT, **options)[1]
+def with_a_new_parent(story, config="", mode="enforce"):
+    last = edit("an-operator")
+    write = Write(X, User("ci"), last[0], made(*story, LABELLED), made(*story, LABELLED, last, ownerReferences=PARENT))
+    write.new.managed_fields.append(Entry("an-operator", fields={"f:metadata": SETS_PARENT}))
+    return judge_write(policy(config), write, Mode(mode), NOW, str)
 
 
 def by_a_hook(story, ref=X, mode="enforce"):
@@ -110,7 +115,7 @@ def evidence(*story):
 
 def with_a_first_parent(story):
     new = made(*story, edit("an-operator"), ownerReferences=PARENT)
-    new.entries[-1].fields["f:metadata"] = msgspec.Raw(b'{"f:ownerReferences":{}}')
+    new.entries[-1].fields["f:metadata"] = SETS_PARENT
     return judge_write(policy(PIPELINE), Write(X, User("ci"), "", made(*story), new), Mode.ENFORCE, NOW, str)
 
 
@@ -119,7 +124,7 @@ def emptying(story, last):
     return judge_write(policy(), write, Mode.ENFORCE, NOW, str)
 
 
-def after_its_owner_has_gone(last, announced=False):
+def after_its_owner_has_gone(last, announced=""):
     write = Write(X, User("ci"), last[0], made(applied_by("a")), made(applied_by("a"), last), announced=announced)
     return judge_write(consulting([flux("b")]), write, Mode.ENFORCE, NOW, str)
 
@@ -183,9 +188,9 @@ CASES = {
     ),
     "a new parent": lambda: with_a_new_parent([BY_HAND]),
     "the same in warn": lambda: with_a_new_parent([PULUMI], mode="warn"),
-    "the same in Pulumi's preview": lambda: with_a_new_parent([PULUMI], PULUMI, dry_run=True),
     "the same by an exempt user": lambda: with_a_new_parent([PULUMI], config="exempt: {users: [ci]}"),
-    "the same in a takeover": lambda: with_a_new_parent([applied_by("a")], applied_by("b"), mode="warn"),
+    "the collector's delete": lambda: judge_deleting([BY_HAND, LABELLED], user=COLLECTOR, ownerReferences=PARENT),
+    "one that cannot be orphaned": lambda: delete_messages.kept_waiting(X, made(ownerReferences=PARENT)),
     "a hook would delete an object": lambda: by_a_hook([BY_HAND, LABELLED]),
     "a hook would delete a Namespace": lambda: by_a_hook([PULUMI], NAMESPACE, "warn"),
     "a hook deletes its own": lambda: by_a_hook([HELM]),
@@ -197,6 +202,11 @@ CASES = {
     "a record has only a hook": lambda: in_a_record("install", True, hooks=[X]),
     "a record lists one too many to name": lambda: in_a_record("install", False, *[X] * 21).rpartition("over.")[2][:60],
     "the delete of an adopted object": lambda: judge_deleting([BY_HAND, marked(WEB, "pulumi:a")]),
+    "the same once the adopter has come": lambda: judge_deleting([HELM, marked(WEB, "pulumi:a")]),
+    "the same by the adopter": lambda: judge_deleting([applied_by("a"), marked(A, WEB)], user=FLUX_USER),
+    "a release deletes what has lost its annotations": lambda: deleting(
+        [by("helm"), by("", {OWNER: WEB})], policy(PIPELINE), CI, instance=WEB
+    ),
     "the same with no record, by Flux": lambda: judge_deleting(
         [PULUMI, by("", {PROTECTED: "adopted"})], user=FLUX_USER
     ),
@@ -271,9 +281,8 @@ CASES = {
     "an operator captures a ConfigMap": lambda: with_a_first_parent([BY_HAND]),
     "Terraform empties a protected one": lambda: emptying([TERRAFORM, LABELLED], TERRAFORM),
     "a record would empty one": lambda: in_a_record_of(emptying([HELM, LABELLED], HELM)),
-    "a record would give one a parent": lambda: in_a_record_of(with_a_new_parent([HELM], HELM)),
     "Terraform takes what a Kustomization has left": lambda: after_its_owner_has_gone(TERRAFORM),
-    "a record lists that": lambda: in_a_record_of(after_its_owner_has_gone(HELM, announced=True)),
+    "a record lists that": lambda: in_a_record_of(after_its_owner_has_gone(HELM, announced="install")),
     "an override with no role": lambda: without_role(Write(X, User("ci"), "", made(), made())),
     "the same on a Namespace": lambda: without_role(Write(NAMESPACE, User("ci"), "", made(), made())),
     "the same on a CRD": lambda: without_role(Write(CRD, User("ci"), "", made(), made())),
@@ -305,8 +314,8 @@ CASES = {
 def in_full(verdict):
     if isinstance(verdict, str):
         return verdict.strip()
-    *fields, message, rule_id, _ = msgspec.structs.astuple(verdict.decision) if verdict.decision else ("", "", "")
-    lines = [" ".join(map(str, [rule_id, *fields])).strip(), message, *verdict.notices]
+    *fields, message, rule_id, _, held = msgspec.structs.astuple(verdict.decision) if verdict.decision else [""] * 4
+    lines = [" ".join(map(str, [rule_id, *fields])).strip(), message, held and f"in the log: {held}", *verdict.notices]
     lines += [f"{key.name}: {value}" for key, value in verdict.edit.marks.items()]
     lines += [f"changes: {' '.join(verdict.changes)}"] if verdict.changes else []
     lines += [f"changed back: {verdict.edit.undo}"] if verdict.edit.undo else []
@@ -327,4 +336,4 @@ def test_the_whole_answer(name):
 def test_a_refused_delete_is_short_enough_to_read():
     answers = (case() for case in CASES.values())
     refused = [each.decision for each in answers if not isinstance(each, str) and each.denied]
-    assert [each.message for each in refused if each.rule != "adoption" and len(each.message) >= 600] == []
+    assert [each.message for each in refused if each.rule != "adoption" and len(each.message) >= 700] == []

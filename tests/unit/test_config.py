@@ -185,3 +185,8 @@ def test_a_bad_variable_is_named(name, cause):
 def test_an_optional_tool_is_on_with_the_profile_and_yields_to_a_definition_of_ones_own(text, moves):
     tool = build_policy(parse(text.encode(), "", {})).tools.of("kapp")
     assert (tool and tool.moves) == moves
+
+
+def test_a_configuration_past_the_limit_is_refused_unread():
+    with pytest.raises(GuardError, match="larger than the limit of 1 MiB"):
+        parse(b"throwaway: [" + b"a," * 4_000_000 + b"]", "config.yaml", {})

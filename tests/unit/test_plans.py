@@ -116,3 +116,10 @@ def created(of_type="core/v1:ConfigMap", provider="default_4_29_0", **inputs):
 def test_what_a_pulumi_create_does(tmp_path, document, action, kind):
     (only,) = read(tmp_path, document).steps
     assert (only.action, only.target.kind) == (action, kind)
+
+
+def test_a_plan_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "plan").open("wb") as file:
+        file.truncate(90_000_000)
+    with pytest.raises(GuardError, match="larger than the limit of 64 MiB"):
+        reading.read(str(tmp_path / "plan"))

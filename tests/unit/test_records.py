@@ -28,9 +28,13 @@ def test_only_identities_and_marks_are_kept():
 
 @pytest.mark.parametrize(
     ("status", "expected"),
-    [("pending-install", ["pre-install"]), ("pending-upgrade", ["post-upgrade"]), ("pending-rollback", [])],
+    [
+        ("pending-install", ["pre-install", "pre-delete", "test"]),
+        ("pending-upgrade", ["post-upgrade", "pre-delete", "test"]),
+        ("pending-rollback", []),
+    ],
 )
-def test_only_the_hooks_that_the_operation_runs_are_listed(status, expected):
+def test_a_record_lists_the_hooks_that_it_runs_and_those_that_will_run_unannounced(status, expected):
     events = ("pre-install", "post-upgrade", "pre-delete", "test")
     hooks = [{"manifest": json.dumps(config_map("shop", each)), "events": [each]} for each in events]
     release = read(records.release("shop", "", hooks=hooks), status=status)

@@ -37,7 +37,14 @@ def json_patch(edit: Edit, meta: Meta, api_version: str) -> list[dict[str, Any]]
         additions += [("managedFields/-", entry) for entry in entries]
     notes = enumerate(map(marks.noted_contributor, meta.managed_fields or ()))
     spent = [index for index, name in notes if edit.contributors.get(name) is False]
+    listings = (
+        f"{index}/fieldsV1/f:metadata/f:{key.where}/f:{key.name.replace('/', '~1')}"
+        for key in edit.unlisted
+        for index, entry in enumerate(meta.managed_fields or ())
+        if entry.lists(key) and entry.manager in marks.HAND_EDITORS
+    )
     return [
+        *({"op": "remove", "path": f"/metadata/managedFields/{path}"} for path in listings),
         *({"op": "add", "path": f"/metadata/{path}", "value": value} for path, value in additions),
         *({"op": "remove", "path": f"/metadata/managedFields/{index}"} for index in reversed(spent)),
     ]

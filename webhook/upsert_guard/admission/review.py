@@ -100,14 +100,21 @@ def decode(body: bytes | bytearray) -> Review:
     review = Review(request.uid, request.operation, request.kind.version, request.resource.resource, _action(request))
     if request.old_object:
         review.old_subjects = request.old_object.subjects
-    # Only an object that has changed hands before can be fought over.
-    if isinstance(review.action, Write) and review.action.old and review.action.old.has(marks.RECORD):
+    if isinstance(review.action, Write) and _content_matters(review.action):
         review.action.changes_content = _content(body, "oldObject") != _content(body, "object")
     if isinstance(review.action, Delete) and review.action.ref.type == CRD:
         review.whole_object = _whole(body, "oldObject")
     elif isinstance(review.action, Write) and (is_pending_record(review.action) or begins_uninstall(review.action)):
         review.whole_object = _whole(body, "object")
     return review
+
+
+def _content_matters(write: Write) -> bool:
+    """Only an object that has changed hands can be fought over, and only one that gets a parent can be captured."""
+    old = write.old
+    return old is not None and (
+        old.has(marks.RECORD) or (bool(write.new.owner_references) and not old.owner_references)
+    )
 
 
 def _members(text: bytes | bytearray | msgspec.Raw) -> dict[str, msgspec.Raw]:

@@ -40,7 +40,7 @@ MEANING = {
     ),
     Finding.IN_TWO_STATES: "Removing either state entry deletes the object that the other still wants.",
     Finding.ORPHAN: "The tool made it, but none of the given states lists it. Import it, or remove it yourself.",
-    Finding.LEFT_BEHIND: "Its owner was not found. Give it a new one, or remove it yourself.",
+    Finding.LEFT_BEHIND: "Its owner or its parent was not found. Give it a new one, or remove it yourself.",
     Finding.COPIED_MARKER: "It has the marker of a tool that never wrote it, and that tool may prune it.",
     Finding.SHARED: "Deleting it would delete the objects of several owners.",
     Finding.ADOPTED: "The guard recorded an adoption, so deleting it needs `allow-delete`.",
@@ -72,6 +72,9 @@ def examine(tools: Catalog, standing: Standing, recorded_since: str | None) -> I
         )
     if meta.deletion_timestamp:
         return
+    if meta.has(marks.KEPT_FROM) and not meta.owner_references:
+        evidence = f"the guard kept it when its parent {meta.get(marks.KEPT_FROM)} was deleted"
+        yield item(Finding.LEFT_BEHIND, evidence, f"kubectl annotate {{}} {marks.KEPT_FROM.name}-")
     protection, record = standing.label, standing.record
     history = (
         f"{record.to} took it from {record.source} at {record.at} ({record.how}, by {record.by})" if record else ""

@@ -20,6 +20,7 @@ from upsert_guard.policy.verdict import Outcome
 from upsert_guard.preflight import kustomize
 from upsert_guard.preflight import selector as selectors
 from upsert_guard.preflight.check import RISK, UNCHECKED, UNREADABLE, Answer, Preflight, Result
+from upsert_guard.preflight.survivors import survivors
 
 
 def check(
@@ -72,6 +73,8 @@ def check(
 
 
 def _show(session: Session, preflight: Preflight, results: list[Result], what: str) -> int:
+    for ref, ancestor in survivors(preflight, preflight.deleted):
+        session.note(f"{ref} is protected, so it would stay when {ancestor} is deleted")
     for note in preflight.caveats():
         session.note(note)
     unreadable = [each for each in results if each.answer.reason == UNREADABLE]
@@ -86,7 +89,7 @@ def _show(session: Session, preflight: Preflight, results: list[Result], what: s
     if session.output == "markdown":
         click.echo(_as_markdown(shown, summary, session.notes))
     else:
-        lines = [f"{each.answer.outcome}: {_subject(each)}\n  {each.answer.message}" for each in shown]
+        lines = [f"{each.answer.outcome}: {_subject(each)}\n  {_why(each.answer)}" for each in shown]
         totals = FORMAT | {"refused": counts[Outcome.DENIED], "atRisk": counts[RISK], "unchecked": counts[UNCHECKED]}
         session.show(totals | {"results": results, "notes": session.notes}, "\n".join([*lines, summary]))
     return 2 if unreadable else 1 if counts[Outcome.DENIED] or counts[RISK] or counts[UNCHECKED] else 0
@@ -96,6 +99,10 @@ def _subject(result: Result) -> str:
     return f"{plain(str(result.ref))} ({result.source})" if result.ref else result.source
 
 
+def _why(answer: Answer) -> str:
+    return f"It holds {answer.contents}. {answer.message}" if answer.contents else answer.message
+
+
 def _cell(text: str) -> str:
     """As code, in which nothing is markup, a link or a mention."""
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
@@ -103,7 +110,7 @@ def _cell(text: str) -> str:
 
 
 def _as_markdown(results: list[Result], summary: str, notes: list[str]) -> str:
-    rows = [f"| {each.answer.outcome} | {_cell(_subject(each))} | {_cell(each.answer.message)} |" for each in results]
+    rows = [f"| {each.answer.outcome} | {_cell(_subject(each))} | {_cell(_why(each.answer))} |" for each in results]
     table = "\n".join(["| Outcome | Object | Why |", "|---|---|---|", *rows]) if rows else ""
     return "\n\n".join(
         filter(None, [f"**upsert-guard:** {summary}", table, *(f"> Note: {_cell(each)}" for each in notes)])

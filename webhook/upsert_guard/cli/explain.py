@@ -45,6 +45,8 @@ class Explanation(msgspec.Struct):
     writes: dict[str, Answer]
     # The modes of the rules that have one of their own, as they apply here.
     rules: dict[str, str]
+    # The answer to the garbage collector, if the object has a parent.
+    with_parent: Answer | None = msgspec.field(name="withParent")
     # Where the configuration behind these answers came from.
     configuration: str = ""
 
@@ -95,6 +97,7 @@ def _explain(preflight: Preflight, asked: str | None, ref: Ref, meta: Meta) -> E
         lists={owner: listing for owner, listing in lists.items() if listing},
         writes=preflight.indirect_deletes(ref, meta),
         rules={rule: min(mode, own, key=marks.strictness) for rule, own in policy.delete_modes.items()},
+        with_parent=preflight.with_its_parent(ref, meta) if meta.owner_references else None,
     )
 
 
@@ -112,7 +115,7 @@ def _outcome(answer: Answer) -> str:
 
 
 def _as_text(found: Explanation, with_messages: bool) -> str:
-    record = found.adopted
+    record, held = found.adopted, dict.fromkeys(each.contents for each in (found.delete, *found.delete_by.values()))
     rows = [
         ("Object:", str(found.ref)),
         ("Owner:", found.owner),
@@ -127,6 +130,8 @@ def _as_text(found: Explanation, with_messages: bool) -> str:
         *((f"Apply by {owner}:", _outcome(answer)) for owner, answer in found.apply.items()),
         ("Delete:", _outcome(found.delete)),
         *((f"Delete by {tool}:", _outcome(answer)) for tool, answer in found.delete_by.items()),
+        *(("Holds:", each) for each in held if each),
+        *([("With its parent:", _outcome(found.with_parent))] if found.with_parent else []),
         *((_WRITES[name], _outcome(answer)) for name, answer in found.writes.items()),
     ]
     asked = [*found.apply.values(), *found.delete_by.values()] if with_messages else []

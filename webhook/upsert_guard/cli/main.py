@@ -118,13 +118,6 @@ def manifests(**options: Any) -> None:
     "--owner", required=True, metavar="ID", help="The owner id that may take the objects. `none` takes that back."
 )
 @click.option("--force-conflicts", is_flag=True, help="Also let its apply change fields that other managers hold.")
-@click.option(
-    "--allow-delete",
-    "replaced",
-    multiple=True,
-    metavar="KIND/NAME",
-    help="An object that it may delete instead, as a Helm hook of that name does. May be repeated.",
-)
 @_targets
 @_dry_run
 def adopt(**options: Any) -> None:
@@ -154,7 +147,9 @@ def release(**options: Any) -> None:
 
 
 @cli.command()
-@click.option("--backup", metavar="FILE", help="Where to save Helm's records first. Defaults to a new file here.")
+@click.option(
+    "--backup", metavar="FILE", help="Save Helm's records to this new file, and not beside them in the cluster."
+)
 @_targets
 @_dry_run
 def settle(**options: Any) -> None:

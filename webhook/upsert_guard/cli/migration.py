@@ -7,11 +7,14 @@ from upsert_guard.cli.protection import Command
 from upsert_guard.cluster.client import ApiError
 from upsert_guard.errors import GuardError
 from upsert_guard.helm.revisions import Revision, stored_revisions
+from upsert_guard.ledgers import LedgerReader
 from upsert_guard.policy.helm_records import UNINSTALLING
 from upsert_guard.policy.ids import instance_of, owner_id, tool_of
-from upsert_guard.policy.messages.text import plain, target
+from upsert_guard.policy.ledger import owner_is_gone
+from upsert_guard.policy.messages.text import annotate, plain, target
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.standing import Standing, former_owners, standing_of
+from upsert_guard.policy.standing.former_owners import FormerPruner
 from upsert_guard.policy.tools.helm import HELM
 
 # Only these make Helm delete anything. A rollback to another revision is judged as a takeover.
@@ -24,6 +27,7 @@ class Migration(Command):
         self.targets.only_what_exists = True
         self.client, self.tools = self.session.client, self.session.policy.tools
         self._revisions = cache(lambda namespace, selector: list(stored_revisions(self.client, namespace, selector)))
+        self._ledgers = LedgerReader(self.client, self.session.policy).until()
 
     def standing(self, ref: Ref, meta: Meta) -> Standing:
         return standing_of(self.session.policy, ref, meta, None)
@@ -87,12 +91,21 @@ class Migration(Command):
         )
         return []
 
+    def pruners(self, ref: Ref, meta: Meta) -> list[FormerPruner]:
+        """Returns the former owners that would still prune the object."""
+        found = former_owners.former_pruners(self.tools, self.standing(ref, meta))
+        return [
+            each for each in found if not owner_is_gone(self._ledgers, self.tools.of(each.owner), each.owner, False)
+        ]
+
     def require_no_pruner(self, ref: Ref, meta: Meta) -> None:
-        if pruner := former_owners.would_prune(self.tools, self.standing(ref, meta)):
-            owner, annotation = pruner
-            how = (
-                f"kubectl annotate --overwrite {target(ref)} {annotation}"
-                if annotation
-                else self.tools.require(owner).forget
+        for pruner in self.pruners(ref, meta):
+            if pruner.stopped_by(meta):
+                how = f"upsert-guard settle {target(ref)}"
+            elif pruner.keeps:
+                how = annotate(ref, f"{pruner.keeps[0].name}={pruner.keeps[1]}")
+            else:
+                how = self.tools.require(pruner.owner).how_to_forget(ref)
+            raise GuardError(
+                f"{plain(pruner.owner)} would still prune it. Take it out of that source, and first: {how}"
             )
-            raise GuardError(f"{plain(owner)} would still prune it. Take it out of that source, and first: {how}")

@@ -11,10 +11,12 @@ from upsert_guard.cli.session import Session
 from upsert_guard.cluster.discovery import Discovery
 from upsert_guard.config.compile import build_policy
 from upsert_guard.diagnose import doctor as checks
+from upsert_guard.diagnose import helm_charts
 from upsert_guard.diagnose.waiting_prunes import waiting_prunes
 from upsert_guard.errors import GuardError
 from upsert_guard.install import uninstall as removal
 from upsert_guard.policy.messages.text import plain
+from upsert_guard.preflight.check import Preflight
 
 
 def doctor(**options: Any) -> int:
@@ -22,6 +24,8 @@ def doctor(**options: Any) -> int:
     results = list(checks.examine(session.client, session.chosen_namespace or session.guard_namespace))
     try:
         results += checks.protected_kinds(session.policy, session.discovery) if session.policy.protect else ()
+        if session.discovery.of_kind(helm_charts.GROUP, helm_charts.KIND):
+            results += helm_charts.reinstalled(Preflight(session.client, session.config, session.discovery))
     except GuardError as error:
         results.append(checks.Check("configuration", "failed", str(error)))
     session.show(results, table([(each.status, each.check, each.detail) for each in results]))

@@ -1,7 +1,7 @@
 """`adopt`, `protect` and `allow-delete`, and what every command that changes marks shares."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 from upsert_guard.admission import probe
@@ -11,16 +11,20 @@ from upsert_guard.cluster import cleanup
 from upsert_guard.cluster.client import ApiError, Client
 from upsert_guard.cluster.discovery import NAMESPACES, Resource
 from upsert_guard.cluster.identity import whoami
-from upsert_guard.cluster.metadata import write_marks
+from upsert_guard.cluster.metadata import Modes, write_marks
 from upsert_guard.config.decode import convert
 from upsert_guard.config.values import Duration
 from upsert_guard.errors import GuardError
 from upsert_guard.names import NAME
 from upsert_guard.policy import marks
+from upsert_guard.policy.deletes import collector
 from upsert_guard.policy.ids import NOBODY
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.messages.delete_messages import parents_of
 from upsert_guard.policy.messages.text import plain, target
 from upsert_guard.policy.objects import Key, Meta, Ref
 from upsert_guard.policy.recording import adoption
+from upsert_guard.policy.scope import mode_of
 from upsert_guard.policy.standing import standing_of
 from upsert_guard.policy.standing.settling import move_of
 
@@ -47,24 +51,37 @@ class Command:
         values: dict[Key, Any],
         metadata: dict[str, object] | None = None,
     ) -> None:
-        if not self.session.policy.judges(ref) and not self.session.policy.is_home(ref):
-            raise GuardError("the guard never judges this kind or namespace, so a mark would protect nothing")
         precondition = {"resourceVersion": meta.resource_version, **(metadata or {})}
         write_marks(self.session.client, resource, ref, values, metadata=precondition, dry_run=self.dry_run)
         for tool in self.session.policy.tools.typed:
             if any(meta.entries_of(each) for each in tool.typed_managers):
                 self.session.note(tool.hides_marks)
 
-    def run(self, change: Change, *more: tuple[Targets, Change]) -> int:
-        work = [(self.targets, change)] if self.targets.are_given or not more else []
-        work += more
-        results = [each for targets, step in work for each in targets.each(partial(_with_ref, step))]
+    def require_judged(self, ref: Ref) -> None:
+        if not self.session.policy.judges(ref) and not self.session.policy.is_home(ref):
+            raise GuardError("the guard never judges this kind or namespace, so a mark would protect nothing")
+
+    def note_what_protection_misses(self, ref: Ref, meta: Meta) -> None:
+        place = f"the namespace {ref.counts_in}" if ref.counts_in else "the cluster"
+        if (mode := mode_of(ref, meta, self._modes.of(ref.namespace))) is not Mode.ENFORCE:
+            self.session.note(f"{place} is in {mode} mode, and protection stops a delete only in enforce mode")
+        elif self.session.policy.is_throwaway(ref):
+            self.session.note(f"{place} is listed under `throwaway`, so protection stops no delete there")
+        if meta.owner_references and collector.always_goes(ref, meta):
+            self.session.note(f"{ref} still goes with its parent {parents_of(meta)}, so protect that too")
+
+    @cached_property
+    def _modes(self) -> Modes:
+        return Modes(self.session.client, self.session.policy.mode)
+
+    def run(self, change: Change) -> int:
+        results = self.targets.each(partial(_with_ref, change))
         if results or self.session.output == "json":
             self.session.show(
                 [{"ref": ref, "result": result, "dryRun": self.dry_run} for ref, result in results],
                 "\n".join(f"{plain(str(ref))}: {result}{' (dry run)' * self.dry_run}" for ref, result in results),
             )
-        return 2 if any(targets.failed for targets, _ in work) else 0
+        return 2 if self.targets.failed else 0
 
 
 def _take_back(command: Command, resource: Resource, ref: Ref, meta: Meta) -> str:
@@ -83,11 +100,11 @@ def _take_back(command: Command, resource: Resource, ref: Ref, meta: Meta) -> st
     )
 
 
-def adopt(owner: str, force_conflicts: bool, replaced: tuple[str, ...], **options: Any) -> int:
+def adopt(owner: str, force_conflicts: bool, **options: Any) -> int:
     command = Command(**options)
     if owner == NOBODY:
-        if force_conflicts or replaced:
-            raise GuardError("--owner none takes neither --force-conflicts nor --allow-delete")
+        if force_conflicts:
+            raise GuardError("--owner none takes no --force-conflicts")
         return command.run(partial(_take_back, command))
     tools = command.session.policy.tools
     tool, user = tools.require(owner), whoami(command.session.client).username
@@ -102,25 +119,27 @@ def adopt(owner: str, force_conflicts: bool, replaced: tuple[str, ...], **option
             values |= _NO_OVERRIDE
         if not values and not fields:
             return UNCHANGED
+        if not command.session.policy.judges(ref):
+            # The record is still of use, since it tells `settle` who is to forget the object.
+            command.write(resource, ref, meta, values | {marks.PROTECTED: None}, fields)
+            return f"{owner} may adopt it, but the guard never sees this kind or namespace, so it is not protected"
         command.write(resource, ref, meta, values, fields)
         if marks.RECORD in values or ends_override:
+            command.note_what_protection_misses(ref, meta)
             removed = f" ({marks.ALLOW_DELETE.name} was removed)" if ends_override else ""
             return f"{owner} may adopt it, and it is protected from deletion{removed}"
         return f"already belongs to {owner}, which is now recorded" if values else f"{owner} may change its fields"
 
-    def let_replace(resource: Resource, ref: Ref, meta: Meta) -> str:
-        command.write(resource, ref, meta, _NO_OVERRIDE | {marks.ALLOW_DELETE: f"{user} lets {owner} replace it"})
-        return f"{owner} may delete it"
-
     command.targets.only_what_exists = True
-    to_replace = Targets(command.session, replaced, (), False, "", False, False)
-    return command.run(change, *([(to_replace, let_replace)] if replaced else []))
+    return command.run(change)
 
 
 def protect(**options: Any) -> int:
     command = Command(**options)
 
     def change(resource: Resource, ref: Ref, meta: Meta) -> str:
+        command.require_judged(ref)
+        command.note_what_protection_misses(ref, meta)
         # A move's protection runs out.
         standing = standing_of(command.session.policy, ref, meta, None)
         lasting = "" if move_of(ref, meta) else standing.label
@@ -143,6 +162,7 @@ def allow_delete(reason: str, duration: str, **options: Any) -> int:
     is_answering = cache(partial(_answers_probe, client))
 
     def change(resource: Resource, ref: Ref, meta: Meta) -> str:
+        command.require_judged(ref)
         command.write(resource, ref, meta, {marks.ALLOW_DELETE: reason, marks.ALLOW_DELETE_UNTIL: until})
         if until and not is_answering() and _needs_the_guard(client, resource, ref):
             return f"may be deleted until {until}, but not while the guard is down. To delete it now, add --for ever"

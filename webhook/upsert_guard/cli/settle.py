@@ -1,19 +1,17 @@
 """`settle`: the former owner forgets an object, and then it is unprotected."""
 
-import os
 from collections import defaultdict
-from functools import partial
 from typing import Any
 
 import click
-import msgspec
 
 from upsert_guard.cli.migration import Migration
 from upsert_guard.cli.protection import UNCHANGED
-from upsert_guard.clock import timestamp
 from upsert_guard.cluster import cleanup
 from upsert_guard.cluster.discovery import Resource
+from upsert_guard.cluster.metadata import write_marks
 from upsert_guard.errors import GuardError
+from upsert_guard.helm import backups
 from upsert_guard.helm.revisions import Revision
 from upsert_guard.policy.ids import NOBODY, instance_of, tool_of
 from upsert_guard.policy.messages.text import first_few, plain, shell_word, target
@@ -45,7 +43,8 @@ def settle(backup: str | None, **options: Any) -> int:
 
     forgetting = dict(filter(None, command.targets.each(plan)))
     if to_edit and not command.dry_run:
-        _save(list(to_edit), backup or f"helm-records-{timestamp().replace(':', '')}.json")
+        edited = list(to_edit)
+        click.echo(backups.to_file(edited, backup) if backup else backups.beside(command.client, edited), err=True)
     for revision, refs in to_edit.items():
         revision.store_without(command.client, refs, command.dry_run)
 
@@ -76,6 +75,8 @@ def _releases_to_forget(command: Migration, ref: Ref, meta: Meta, standing: Stan
         return sorted({*command.other_releases(ref, meta), *source} - {standing.owner})
     if former_owners.was_refused(standing):
         return command.other_releases(ref, meta)
+    if not standing.annotation and len(holders := {tool_of(each.id) for each in standing.holders}) > 1:
+        raise GuardError(f"{' and '.join(sorted(holders))} both have it, and no owner is named. Name one with `adopt`")
     # It changed hands before the guard came, so there is no record.
     releases = command.other_releases(ref, meta) if standing.annotation or standing.label else []
     if releases and not standing.held_by(standing.owner):
@@ -100,42 +101,36 @@ def _finish(
         return UNCHANGED
     standing, releases = command.standing(ref, meta), forgetting[ref]
     forgotten = f"{first_few(releases)} no longer lists it; " if releases else ""
+    pruners = [each for each in former_owners.former_pruners(command.tools, standing) if each.stopped_by(meta)]
+    if pruners:
+        values = {key: value for each in pruners for key, value in each.stopped_by(meta).items()}
+        unchanged = {"resourceVersion": meta.resource_version}
+        meta = write_marks(command.client, resource, ref, values, metadata=unchanged, dry_run=command.dry_run)
+        forgotten += f"{first_few([each.owner for each in pruners])} no longer prunes it; "
     try:
         command.require_no_pruner(ref, meta)
     except GuardError as error:
         waiting.append(ref)
         return f"{forgotten}still protected: {error}"
+    then = f"and then: upsert-guard unprotect {target(ref)}"
+    if unseen := _release_out_of_sight(command, standing):
+        waiting.append(ref)
+        return f"still protected: no record of {plain(unseen)} was found. Make sure that it no longer lists it, {then}"
     # A Helm release that listed it explains a refusal, so no other tool is suspected then.
     suspects = former_owners.may_have_it_in_state(command.tools, standing)
     if suspects and (standing.record or not releases):
         waiting.append(ref)
         who = "its former owner" if standing.record else "the tool that was refused it"
-        how = "; ".join(f"{tool.name}: {tool.forget}" for tool in suspects)
-        return (
-            f"{forgotten}still protected. Make {who} forget it ({how}), and then: upsert-guard unprotect {target(ref)}"
-        )
+        how = "; ".join(f"{tool.name}: {tool.how_to_forget(ref)}" for tool in suspects)
+        return f"{forgotten}still protected. Make {who} forget it ({how}), {then}"
     # Somebody chose a manual protection, for reasons that outlast the migration.
     stays = standing.label == "manual"
     cleanup.release(command.client, command.tools, resource, meta, command.dry_run, keep_label=stays)
     return forgotten + ("settled, and its manual protection stays" if stays else "released")
 
 
-def _save(revisions: list[Revision], path: str) -> None:
-    """`kubectl replace` takes the file as it is. It holds Secrets, so only its owner may read it."""
-    kept = ("name", "namespace", "labels", "annotations")
-    items = [
-        each.stored | {"metadata": {key: value for key, value in each.stored["metadata"].items() if key in kept}}
-        for each in revisions
-    ]
-    try:
-        with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
-            file.write(msgspec.json.encode({"apiVersion": "v1", "kind": "List", "items": items}))
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise GuardError(f"cannot save Helm's records to {path}: {error.strerror}; nothing was changed") from None
-    where = os.path.abspath(path)
-    click.echo(
-        f"Saved {len(items)} of Helm's records to {where}. It holds Secrets; delete it once all is well.",
-        err=True,
-    )
+def _release_out_of_sight(command: Migration, standing: Standing) -> str:
+    """Returns the former release if its records may be in a database, or in a namespace that the caller cannot read."""
+    source = standing.record.source if standing.record else NOBODY
+    is_release = tool_of(source) == HELM.name and instance_of(source)
+    return source if is_release and not HELM.is_told_to_keep(standing.meta) and not command.revisions_of(source) else ""

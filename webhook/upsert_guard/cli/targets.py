@@ -36,10 +36,6 @@ class Targets:
     _found: list[tuple[Resource, Ref]] | None = None
     _failures: set[Ref] = field(default_factory=set)
 
-    @property
-    def are_given(self) -> bool:
-        return bool(self.names or self.files or self.selector)
-
     @classmethod
     def of(cls, options: dict[str, Any]) -> "Targets":
         own = {

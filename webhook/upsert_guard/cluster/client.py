@@ -1,5 +1,6 @@
 """Raw requests to the API server. The kubernetes package supplies credentials and TLS; its models are too slow."""
 
+import copy
 import os
 import threading
 import time
@@ -95,6 +96,11 @@ class Client:
         pairs += [("Group", each) for each in user.get("as-groups") or ()]
         pairs += [(f"Extra-{quote(key, safe='')}", each) for key, values in extras for each in values]
         self._impersonation = [(f"Impersonate-{key}", value) for key, value in pairs if value]
+
+    def impersonating(self, user: str) -> "Client":
+        other = copy.copy(self)
+        other._impersonation = [("Impersonate-User", user)]
+        return other
 
     def send(
         self,

@@ -51,8 +51,11 @@ class Entry(msgspec.Struct, frozen=True, rename="camel"):
         return not self.dry_run and self.outcome == "allowed" and (self.rule == OVERRIDE or self.reason in USES)
 
 
-class _Stored(msgspec.Struct):
+class _Format(msgspec.Struct):
     v: int = 1
+
+
+class _Stored(_Format):
     decisions: list[Entry] = []
 
 
@@ -77,19 +80,24 @@ class Journal:
     def __init__(self, client: Client, namespace: str, name: str = RECENT_LEASE) -> None:
         self._lease = Lease(client, namespace, name)
 
-    def _entries_in(self, lease: Manifest) -> list[Entry]:
-        with suppress(ValueError):
-            stored = msgspec.json.decode(lease["metadata"]["annotations"].get(_ANNOTATION, "{}"), type=_Stored)
-            if stored.v == 1:
-                return stored.decisions
-        raise GuardError(f"{self._lease} is not in format 1; delete it to start afresh")
+    def _entries_in(self, lease: Manifest) -> list[Entry] | None:
+        """Returns None if they are corrupt. A later format is an error, so that it is never overwritten."""
+        text = lease["metadata"]["annotations"].get(_ANNOTATION, "{}")
+        with suppress(ValueError, RecursionError):
+            if msgspec.json.decode(text, type=_Format).v > 1:
+                raise GuardError(f"{self._lease} is not in format 1; delete it to start afresh")
+            return msgspec.json.decode(text, type=_Stored).decisions
+        return None
 
     def read(self, deadline: float | None = None) -> list[Entry]:
-        return self._entries_in(self._lease.read(deadline - time.monotonic()) if deadline else self._lease.read())
+        entries = self._entries_in(self._lease.read(deadline - time.monotonic()) if deadline else self._lease.read())
+        if entries is None:
+            raise GuardError(f"{self._lease} is corrupt; the guard starts it afresh with its next entry")
+        return entries
 
     def add(self, entries: list[Entry], attempts: int = _ATTEMPTS) -> None:
         lease = self._lease.read()
-        kept = merged([*self._entries_in(lease), *entries])
+        kept = merged([*(self._entries_in(lease) or ()), *entries])
         while len(text := msgspec.json.encode(_Stored(1, kept))) > _MOST_BYTES:
             kept = merged(kept, len(kept) * 9 // 10)
         lease["metadata"]["annotations"][_ANNOTATION] = text.decode()

@@ -86,6 +86,7 @@ def _tool(name: str, settings: ToolSettings) -> Tool:
         if not is_key(each.name):
             raise GuardError(f"{key}.instance{each.where.title()} has {each.name!r}, which is not a valid key")
     overrides = {field: value for field in _OVERRIDABLE if (value := getattr(settings, field)) is not None}
+    overrides |= {"leave": ""} if "advice" in overrides else {}  # The user's advice stands for all of it.
     tool = msgspec.structs.replace(
         base,
         managers=managers,

@@ -18,6 +18,8 @@ from upsert_guard.policy.tools.builtin import BUILTIN
 
 ENV_PREFIX = "UPSERT_GUARD_"
 _MOST_VALUES = 100_000
+# A ConfigMap holds no more.
+_MOST_BYTES = 2**20
 # Kubernetes injects these into every pod beside a Service whose name starts with upsert-guard.
 _SERVICE_LINK = re.compile(r"UPSERT_GUARD_(\w+_)?(SERVICE_(HOST|PORT)\w*|PORT(_\d+_\w+)?)")
 
@@ -31,6 +33,8 @@ def load(path: str | None, environ: Mapping[str, str]) -> Config:
 
 
 def _document(data: bytes, source: str) -> Any:
+    if len(data) > _MOST_BYTES:
+        raise GuardError(f"{source} is larger than the limit of 1 MiB")
     count = itertools.count()
     try:
         roots = [_as_text(root, source, count) for root in yaml.compose_all(data, yaml.SafeLoader)]

@@ -10,7 +10,7 @@ from cryptography import x509
 
 from upsert_guard import __version__
 from upsert_guard.admission import probe
-from upsert_guard.cluster.client import ApiError, Client
+from upsert_guard.cluster.client import MERGE_PATCH, ApiError, Client
 from upsert_guard.cluster.discovery import NAMESPACES, Discovery, require_supported_server
 from upsert_guard.cluster.identity import may
 from upsert_guard.cluster.metadata import list_metadata
@@ -74,6 +74,7 @@ def examine(client: Client, namespace: str) -> Iterator[Check]:
         yield from _lists(identity)
         yield from _marks_allowed(client, identity) if recorder else ()
     yield from _permitted(client, identity or probe.Identity("", "", namespace, "", True, "", recorder))
+    yield from _may_orphan(client, identity) if identity and recorder else ()
     yield from _own_seats(client)
     yield from _mode_labels(client)
 
@@ -182,9 +183,10 @@ def _marks_allowed(client: Client, identity: probe.Identity) -> Iterator[Check]:
             for where, names in by_place.items()
             if names
         )
+        does, harm = ("removes", "") if policy == other_policies.STRIPPER else ("rejects", "writes can fail and ")
         detail = (
-            f"{policy} rejects the guard's marks ({first_few(sorted(rejection.places), 3)}), "
-            f"so writes can fail and objects go unprotected. Allow {allow}."
+            f"{policy} {does} the guard's marks ({first_few(sorted(rejection.places), 3)}), "
+            f"so {harm}objects go unprotected. Allow {allow}."
         )
         yield Check("marks", "failed", detail)
     if not outcome.by_policy:
@@ -211,6 +213,22 @@ def _permitted(client: Client, identity: probe.Identity) -> Iterator[Check]:
                 yield Check("permitted", "warning" if optional else "failed", detail)
     if complete:
         yield Check("permitted", "ok", f"{account.username} has every role")
+
+
+def _may_orphan(client: Client, identity: probe.Identity) -> Iterator[Check]:
+    """OwnerReferencesPermissionEnforcement lets only those change an object's references who may delete it."""
+    guard = client.impersonating(f"system:serviceaccount:{identity.namespace}:{identity.account}")
+    parent = {"apiVersion": "v1", "kind": "Namespace", "name": "default", "uid": NAME}
+    path, patch = NAMESPACES.path(name=probe.SYSTEM_NAMESPACES[0]), {"metadata": {"ownerReferences": [parent]}}
+    try:
+        guard.send("PATCH", path, patch, query={"dryRun": "All"}, content=MERGE_PATCH)
+    except ApiError as error:
+        if "cannot set an ownerRef" in str(error):
+            detail = (
+                "this cluster does not let the guard take ownerReferences off, so a protected child stays, "
+                "but a foreground delete of its parent waits until you remove them or run `allow-delete`"
+            )
+            yield Check("collector", "warning", detail)
 
 
 def _holds_ca_role(client: Client, namespace: str) -> bool:

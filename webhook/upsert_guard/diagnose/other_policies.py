@@ -18,9 +18,10 @@ from upsert_guard.policy import marks
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import Key, Meta
 
-DryRun = Callable[[Mapping[Key, str]], object]
+DryRun = Callable[[Mapping[Key, str]], Meta]
 _NAMESPACES_PER_KIND = 20
 _MOST_ENTRIES = 50
+STRIPPER = "a mutating webhook or policy"
 _SAMPLES = (
     {marks.PROTECTED: "adopted"},
     {marks.OWNER: "pulumi:doctor", marks.RECORD: marks.Record(1, "", "pulumi:doctor", "none", "", "", "").encode()},
@@ -51,7 +52,7 @@ def try_marks(client: Client, default: Mode, unjudged: tuple[str, ...]) -> Outco
     def run(place: str, dry_run: DryRun) -> None:
         for values in _SAMPLES:
             with suppress(ApiError):
-                if policy := policy_against(values, dry_run):
+                if policy := _policy_against(values, dry_run):
                     by_policy[policy].places.add(place)
                     by_policy[policy].keys |= dict.fromkeys(values)
                 answered.add(place)
@@ -63,9 +64,21 @@ def try_marks(client: Client, default: Mode, unjudged: tuple[str, ...]) -> Outco
     return Outcome(len(answered), by_policy)
 
 
-def _create(client: Client, namespace: str, values: Mapping[Key, str]) -> object:
+def _policy_against(values: Mapping[Key, str], dry_run: DryRun) -> str:
+    """Also finds a later webhook that takes the marks off again. Nothing in an answer tells which one that is."""
+    stored: list[Meta] = []
+
+    def remembering(given: Mapping[Key, str]) -> Meta:
+        stored.append(dry_run(given))
+        return stored[-1]
+
+    return policy_against(values, remembering) or ("" if all(map(stored[0].has, values)) else STRIPPER)
+
+
+def _create(client: Client, namespace: str, values: Mapping[Key, str]) -> Meta:
     metadata = {"generateName": f"{NAME}-doctor-", **as_metadata(values)}
-    return client.send("POST", CONFIG_MAPS.path(namespace), {"metadata": metadata}, query={"dryRun": "All"})
+    created = client.call("POST", CONFIG_MAPS.path(namespace), {"metadata": metadata}, query={"dryRun": "All"})
+    return Meta(labels=created["metadata"].get("labels"), annotations=created["metadata"].get("annotations"))
 
 
 def _edits(client: Client, resource: Resource, namespaces: set[str]) -> Iterator[tuple[str, DryRun]]:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from pathlib import Path
+from contextlib import nullcontext
 
 from upsert_guard.errors import GuardError
 
@@ -11,9 +11,13 @@ def describe(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
-def read_text(path: str) -> str:
+def read_text(path: str, most_mebibytes: int | None = None) -> str:
+    most = most_mebibytes * 2**20 if most_mebibytes else None
     try:
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            data = file.read(most + 1 if most else -1)
+        if most and len(data) > most:
+            raise GuardError(f"{describe(path)} is larger than the limit of {most_mebibytes} MiB")
         return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise GuardError(f"cannot read {path}: {error.strerror}") from None

@@ -32,7 +32,7 @@ def _own_requirements(hook: Manifest) -> list[Manifest]:
 
     def is_own(each: Manifest) -> bool:
         names = each.get("values", []) if each["key"] == NAME_LABEL and is_namespaced else []
-        spares_system = names == ["kube-system"] and hook["name"].startswith(("claims-", "references-"))
+        spares_system = names == ["kube-system"] and hook["name"].startswith("claims-")
         is_unjudged = bool(names) and tuple(names) == unjudged_namespaces(names[0]) and names[0] != "kube-system"
         return each["key"].startswith(marks.PREFIX) or spares_system or is_unjudged
 

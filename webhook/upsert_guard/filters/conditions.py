@@ -28,7 +28,7 @@ class Filters:
         self._pardoned = any_of(
             deletes.delete_allowed(),
             TERMINATING,
-            requests.is_controller(),
+            all_of(requests.is_controller(), negate(deletes.may_outlive_its_parent(policy))),
             deletes.is_role_binding_replaced(),
             self.exempt,
             deletes.is_throwaway(policy),
@@ -39,12 +39,9 @@ class Filters:
 
     def updates(self) -> str:
         protected = any_of(deletes.is_labelled(), self.by_rule, self._on_trial)
-        captured = deletes.gains_a_first_parent() if self.policy.captures is not Mode.OFF else ""
+        any_capture = deletes.gains_a_first_parent() if self.policy.captures is not Mode.OFF else ""
         # The test for protection can be long, so it stands once.
-        indirect = all_of(
-            any_of(deletes.parents_change(), deletes.empties()),
-            any_of(protected, captured),
-        )
+        indirect = all_of(any_of(deletes.gains_a_first_parent(), deletes.empties()), any_of(any_capture, protected))
         matters = any_of(self.writes.updates(), indirect)
         return all_of(matters, negate(TERMINATING), self.judged_writer, self._may_override())
 
@@ -81,18 +78,7 @@ class Filters:
 
     def closed_updates(self) -> str:
         """The claims that must fail when the guard cannot answer. No controller writes under a tool's manager."""
-        matters = any_of(self.writes.closed_updates(), self._new_parent(self.by_rule))
-        return all_of(matters, negate(TERMINATING), JUDGED_KIND, negate(self.exempt))
-
-    def closed_references(self) -> str:
-        """For a webhook that selects objects by the `protected` label, and so costs other updates nothing."""
-        if len(self.exempt) > _LONGEST_REPEATED:
-            return "false"
-        return all_of(self._new_parent(deletes.has_own_label()), negate(TERMINATING), JUDGED_KIND, negate(self.exempt))
-
-    def _new_parent(self, protected: str) -> str:
-        passes = (deletes.delete_allowed(), deletes.delete_allowed(NEW), "request.dryRun", requests.is_controller())
-        return all_of(deletes.gains_a_parent(), protected, negate(any_of(*passes, deletes.is_throwaway(self.policy))))
+        return all_of(self.writes.closed_updates(), negate(TERMINATING), JUDGED_KIND, negate(self.exempt))
 
     def closed_deletes(self, cluster_scoped: bool) -> str:
         """Deletes that must fail, in `enforce`, when the guard cannot answer."""

@@ -7,14 +7,14 @@ from upsert_guard.filters.cel import NEW, OLD, all_of, any_of, negate, quote
 from upsert_guard.filters.requests import IS_ACCOUNT, IS_NAMESPACE, NAME, TERMINATING, USER, is_user_of
 from upsert_guard.policy import marks
 from upsert_guard.policy.deletes.indirect import CAPTURED_KINDS
+from upsert_guard.policy.deletes.parents import REMADE
 from upsert_guard.policy.object_rules import ObjectRule
-from upsert_guard.policy.objects import ACCOUNT_PREFIX, BINDINGS, BUILT_IN_GROUP, CONTAINERS, STATEFUL_KINDS
-from upsert_guard.policy.scope import CONTROLLER_PREFIX, Policy
+from upsert_guard.policy.objects import ACCOUNT_PREFIX, BINDINGS, BUILT_IN_GROUP, CLAIM, CONTAINERS, STATEFUL_KINDS
+from upsert_guard.policy.scope import COLLECTOR, CONTROLLER_MANAGER, CONTROLLER_PREFIX, Policy
 from upsert_guard.policy.tools.tool import Tool
 
-_MOST_PARENTS = 200
 # Kubernetes' other controllers seldom delete what holds data, and a list of them all would slow every delete.
-_BULK_DELETERS = [CONTROLLER_PREFIX + each for each in ("namespace-controller", "generic-garbage-collector")]
+_BULK_DELETERS = [f"{CONTROLLER_PREFIX}namespace-controller", COLLECTOR]
 _LABEL, _RECORD = cel.value(OLD, marks.PROTECTED), cel.value(OLD, marks.RECORD)
 
 
@@ -112,6 +112,19 @@ def may_be_held(policy: Policy) -> str:
     return all_of(_holds_data(), by_the_tool, negate(TERMINATING))
 
 
+def may_outlive_its_parent(policy: Policy) -> str:
+    """As in `collector.py`, for a delete that must not pass unjudged if anybody else sends it."""
+    is_child = any_of(f"has({OLD}.ownerReferences)", cel.present(OLD, marks.KEPT_FROM))
+    is_collector = any_of(f"{USER} == {quote(COLLECTOR)}", all_of(f"{USER} == {quote(CONTROLLER_MANAGER)}", is_child))
+    is_remade = all_of("p.?controller.orValue(false)", cel.is_kind(REMADE))
+    is_ephemeral = f"p.kind == 'Pod' && request.kind.kind == {quote(CLAIM[1])} && {NAME}.startsWith(p.name + '-')"
+    always_goes = f"{OLD}.?ownerReferences.orValue([]).exists(p, {any_of(is_remade, is_ephemeral)})"
+    # Where every rule is specific, whatever has come this far may stay, and the rules need not be repeated.
+    specific = tuple(each for each in policy.protect if each.is_specific)
+    may_stay = any_of(is_labelled(), cel.is_kind(CONTAINERS), matches_a_rule(specific))
+    return all_of(is_collector, negate(always_goes), "" if specific == policy.protect else may_stay)
+
+
 def is_role_binding_replaced() -> str:
     options = "request.?options.?preconditions.?uid.hasValue() && !request.?options.?propagationPolicy.hasValue()"
     return all_of(cel.is_kind(BINDINGS), options)
@@ -164,19 +177,6 @@ def matches_a_rule(rules: tuple[ObjectRule, ...]) -> str:
 
 def is_home(namespace: str) -> str:
     return all_of(IS_NAMESPACE, f"{NAME} == {quote(namespace)}")
-
-
-def parents_change() -> str:
-    return f"has({NEW}.ownerReferences) && {NEW}.?ownerReferences != {OLD}.?ownerReferences"
-
-
-def gains_a_parent() -> str:
-    """With more references than can be compared, it is false, which leaves the write to the open webhook."""
-    before, after = f"{OLD}.?ownerReferences.orValue([])", f"{NEW}.ownerReferences"
-    return all_of(
-        f"has({after}) && size({before}) + size({after}) <= {_MOST_PARENTS}",
-        f"{after}.exists(r, !{before}.exists(p, p.?uid == r.?uid))",
-    )
 
 
 def gains_a_first_parent() -> str:

@@ -6,7 +6,7 @@ variable costs more than repeating its value, so it binds none.
 
 from collections.abc import Iterable
 
-from upsert_guard.filters import cel, deletes
+from upsert_guard.filters import cel
 from upsert_guard.filters.cel import MANAGER, NEW, OLD, all_of, any_of, negate, quote
 from upsert_guard.policy import marks
 from upsert_guard.policy.patterns import Pattern
@@ -28,7 +28,7 @@ def nothing_to_judge(tools: Catalog) -> str:
 def only_manager_goes_on() -> str:
     """Unless another has adopted the object, it can take nothing from anybody. So no closed webhook holds it back."""
     is_alone = all_of(_IS_NAMED, f"has({_BEFORE})", _is_alone(), f"!{cel.present(OLD, marks.RECORD)}")
-    return all_of(is_alone, _SAME_METADATA, negate(deletes.parents_change()))
+    return all_of(is_alone, _SAME_METADATA)
 
 
 def nothing_to_hold_back(tools: Catalog) -> str:

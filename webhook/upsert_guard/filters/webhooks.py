@@ -95,20 +95,15 @@ def _claim_hooks(
     updates, validate = cel.all_of(filters.updates(), active), f"/validate{route}"
     if selector is None:
         updates = cel.any_of(updates, filters.changes_mode())
-    claims, references = (
-        cel.all_of(each, enforced) for each in (filters.closed_updates(), filters.closed_references())
-    )
-
+    claims = cel.all_of(filters.closed_updates(), enforced)
     may_be_held = cel.negate(shortcut.only_manager_goes_on())
-
-    def closed(job: str, condition: str, labelled: bool = False) -> list[Manifest]:
-        hook = _hook(f"{name.format(job)}-closed", validate, _UPDATES, condition, closed_selector, labelled)
-        return [hook] if condition != "false" else []
 
     def closed_claims(condition: str) -> list[Manifest]:
         """An override that lacks its role shares this filter, since a third would slow every write."""
         if not filters.policy.requires_role:
-            return closed("claims", cel.all_of(may_be_held, condition))
+            when = cel.all_of(may_be_held, condition)
+            hook = _hook(f"{name.format('claims')}-closed", validate, _UPDATES, when, closed_selector)
+            return [hook] if when != "false" else []
         either = cel.any_of(cel.all_of(condition, cel.negate(requests.IN_KUBE_SYSTEM)), filters.lacks_role())
         path = f"/{ROLE_HOOK}{route}"
         return [_hook(f"{name.format('writes')}-closed", path, _UPDATES, cel.all_of(may_be_held, either), selector)]
@@ -120,12 +115,13 @@ def _claim_hooks(
                 _hook(name.format("creates"), f"/mutate{route}", _CREATES, creates, selector),
                 _hook(name.format("updates"), f"/mutate{route}", _UPDATES, updates, selector),
             ],
-            VALIDATING: [*closed_claims(claims), *closed("references", references, labelled=True)],
+            VALIDATING: closed_claims(claims),
         }
     # Validating webhooks run side by side, so each request must reach only one of the two.
-    held = cel.all_of(cel.any_of(filters.closed_updates(), filters.closed_references()), enforced)
-    left_open = cel.all_of(updates, cel.any_of(requests.IN_KUBE_SYSTEM, cel.negate(cel.all_of(may_be_held, held))))
-    return {VALIDATING: [*closed_claims(held), _hook(name.format("updates"), validate, _UPDATES, left_open, selector)]}
+    left_open = cel.all_of(updates, cel.any_of(requests.IN_KUBE_SYSTEM, cel.negate(cel.all_of(may_be_held, claims))))
+    return {
+        VALIDATING: [*closed_claims(claims), _hook(name.format("updates"), validate, _UPDATES, left_open, selector)]
+    }
 
 
 def _namespaced_deletes(

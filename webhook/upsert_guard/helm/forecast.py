@@ -27,7 +27,7 @@ def of_upgrade(preflight: Preflight, owner: str, manifests: list[Document]) -> t
     chart = next(each.chart for each in manifests if each.chart)
     release, deadline = Release(name, namespace, "upgrade", True, manifests, chart), time.monotonic() + _SECONDS
     losses = _examiner(preflight).of_revision(preflight.policy, release, namespace, "", preflight.user, deadline)
-    results = _results(losses, "deleted by the upgrade")
+    results = _results(preflight, losses, "deleted by the upgrade")
     if losses.sweeping:
         results.append(Result("the upgrade as a whole", None, Answer.of(Verdict(losses.sweeping))))
     return results, losses.gaps
@@ -43,7 +43,7 @@ def of_uninstall(preflight: Preflight, owner: str) -> list[Result]:
         raise GuardError(f"cannot read Helm's record {revisions[-1].ref}: {error}") from None
     losses = _examiner(preflight).of_uninstall(preflight.policy, release, preflight.user, deadline)
     gaps = [Result(gap, None, Answer(UNCHECKED, UNCHECKED, "It could not be looked up.")) for gap in losses.gaps]
-    return _results(losses, "deleted by the uninstall") + gaps
+    return _results(preflight, losses, "deleted by the uninstall") + gaps
 
 
 def _examiner(preflight: Preflight) -> RemovalExaminer:
@@ -66,12 +66,14 @@ def _look_up(
     return found, gaps
 
 
-def _results(losses: Losses, source: str) -> list[Result]:
+def _results(preflight: Preflight, losses: Losses, source: str) -> list[Result]:
     results = []
     for _, removal in losses.removals:
         answer = Answer.of(Verdict(removal.decision))
         is_stopped = losses.may_be_refused or removal.is_stopped or removal.needs_a_label
         if answer.outcome is Outcome.DENIED and not is_stopped:
             answer.outcome = RISK
+        if answer.outcome is not Outcome.DENIED:
+            preflight.deleted.add(removal.ref)
         results.append(Result(source, removal.ref, answer))
     return results

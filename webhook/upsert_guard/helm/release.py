@@ -13,19 +13,20 @@ from upsert_guard.cluster.lookups import Finder
 from upsert_guard.cluster.metadata import labelled_modes
 from upsert_guard.documents import Document
 from upsert_guard.ledgers.helm_record import Release
+from upsert_guard.policy import marks
 from upsert_guard.policy.helm_records import HOOK, Breach
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.objects import Meta, Ref, User
 from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.standing import standing_of
 from upsert_guard.policy.tools.helm import HELM
-from upsert_guard.policy.verdict import Outcome, Reason
+from upsert_guard.policy.verdict import Outcome, Reason, Verdict
 from upsert_guard.preflight.manifests import judge_manifest
 
 _PATIENCE_SECONDS = 1
 # What has been looked up in time is worth judging a little past the deadline.
 JUDGING_SECONDS = 0.5
-_BREACHES = (Reason.FOREIGN, HOOK, "empties", "new-parent")
+_BREACHES = (Reason.FOREIGN, HOOK, "empties")
 
 
 class Found(msgspec.Struct):
@@ -41,6 +42,8 @@ class Found(msgspec.Struct):
 
 class Examination(msgspec.Struct):
     breaches: list[tuple[Found, Breach]] = []
+    # The objects that the release is let adopt, each with the verdict that has its marks.
+    adoptions: list[tuple[Found, Verdict]] = []
     # What could not be checked, and why.
     gaps: list[str] = []
 
@@ -62,8 +65,7 @@ class ReleaseExaminer:
                 if time.monotonic() > deadline + JUDGING_SECONDS:
                     result.gaps.append("all of its objects (out of time)")
                     break
-                if breach := _breach(policy, release, user, each):
-                    result.breaches.append((each, breach))
+                _judge(policy, release, user, each, result)
         return result
 
     def look_up(
@@ -98,16 +100,17 @@ class ReleaseExaminer:
         ], gaps
 
 
-def _breach(policy: Policy, release: Release, user: User, found: Found) -> Breach | None:
-    if _may_stay_unwritten(policy, release, found):
-        return None
-    decision = judge_manifest(
-        policy, release.id, user, found.ref, found.document, found.live, found.mode, _never
-    ).decision
-    if decision and decision.outcome is not Outcome.ALLOWED and decision.reason in _BREACHES:
-        decision.claimant = decision.claimant or release.id
-        return Breach(found.ref, found.live, decision)
-    return None
+def _judge(policy: Policy, release: Release, user: User, found: Found, into: Examination) -> None:
+    ref, document, live = found.ref, found.document, found.live
+    verdict = judge_manifest(policy, release.id, user, ref, document, live, found.mode, _never, release.operation)
+    if not (decision := verdict.decision):
+        return
+    if decision.outcome is not Outcome.ALLOWED and decision.reason in _BREACHES:
+        if not _may_stay_unwritten(policy, release, found):
+            decision.claimant = decision.claimant or release.id
+            into.breaches.append((found, Breach(ref, live, decision)))
+    elif marks.RECORD in verdict.edit.marks and not document.hook:
+        into.adoptions.append((found, verdict))
 
 
 def _never() -> None:

@@ -101,7 +101,7 @@ LIST = Role(
     ),
 )
 _NO_PATCH = (
-    "a refused import is not protected, and past the release record, "
+    "a refused import is not protected, a foreground delete waits for a protected child, and past the release record, "
     "a Helm takeover cannot be refused safely, and is admitted as adopted"
 )
 PATCH = Role(f"{NAME}-patch", False, (Grant("*", ("*",), ("patch",), _NO_PATCH),))

@@ -17,7 +17,7 @@ from upsert_guard.ledgers.helm_record import Release, UnreadableError
 from upsert_guard.policy import marks
 from upsert_guard.policy.helm_records import NAME, OPERATIONS, REVISION, STATUS, UNINSTALLING
 from upsert_guard.policy.ids import instance_of, is_bare
-from upsert_guard.policy.ledger import Ledger
+from upsert_guard.policy.ledger import ROLLBACK, Ledger
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.tools.helm import KEEP
 
@@ -132,6 +132,9 @@ class HelmLedger(Ledger):
             return bool(self.open(last).document_of(ref)) == (last.status == UNINSTALLING)
 
         return self._ask(owner, answer, False)
+
+    def is_rolling_back(self, owner: str) -> bool:
+        return self._ask(owner, lambda found: bool(found) and OPERATIONS.get(found[-1].status) == ROLLBACK, False)
 
     def revisions(self, owner: str) -> list[Stored]:
         namespace, _, name = instance_of(owner).partition("/")

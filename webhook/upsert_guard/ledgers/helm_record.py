@@ -37,7 +37,7 @@ class Release(msgspec.Struct):
     # `install`, `upgrade` or `rollback`. Empty once the revision is no longer pending.
     operation: str
     server_side: bool
-    # The templated objects, and the hooks that the operation runs.
+    # The templated objects, and the hooks that count in the operation.
     documents: list[Document]
     chart: str = ""
 
@@ -133,7 +133,7 @@ def unpack(value: str, is_secret: bool) -> bytes:
 
 def _documents(manifest: str, stored: list[_Hook], operation: str, deadline: float) -> list[Document]:
     hooks = ((each.manifest, Hook(each.events, each.delete_policies)) for each in stored)
-    texts = [(manifest, None), *((text, hook) for text, hook in hooks if text and hook.runs_in(operation))]
+    texts = [(manifest, None), *((text, hook) for text, hook in hooks if text and hook.counts_in(operation))]
     budget, listed = Budget(MOST_VALUES, deadline), list[Document]()
     try:
         for text, hook in texts:

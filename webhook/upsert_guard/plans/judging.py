@@ -14,7 +14,8 @@ from upsert_guard.policy.ids import NOBODY, tool_of
 from upsert_guard.policy.messages import write_messages
 from upsert_guard.policy.messages.text import plain
 from upsert_guard.policy.objects import Meta, Ref
-from upsert_guard.policy.standing import authorship, standing_of
+from upsert_guard.policy.standing import Standing, authorship, standing_of
+from upsert_guard.policy.standing.evidence import is_by
 from upsert_guard.policy.verdict import Outcome, Reason
 from upsert_guard.preflight.check import RISK, UNCHECKED, UNREADABLE, Answer, Preflight, Result
 
@@ -60,6 +61,7 @@ class _Judge:
         self.located = [self._locate(position, step, namespace) for position, step in enumerate(plan.steps)]
         self.deleted = {each.ref: each for each in self.located if each.step.action is Action.DELETE}
         self.written = {each.ref: each for each in self.located if each.step.action in _WRITES}
+        self.forgotten = {each.ref for each in self.located if each.step.action is Action.FORGET}
 
     def _locate(self, position: int, step: Step, namespace: str) -> _Located:
         target, served = step.target, self.preflight.discovery.resources
@@ -72,7 +74,7 @@ class _Judge:
         return _Located(position, step, Ref(target.group or "", target.kind, meta.namespace, meta.name), None)
 
     def result(self, at: _Located) -> Result | None:
-        if at.step.action is Action.ABANDON and at.ref in self.written:
+        if at.step.action is Action.FORGET or (at.step.action is Action.ABANDON and at.ref in self.written):
             return None
         try:
             answer = self._answer(at)
@@ -93,6 +95,12 @@ class _Judge:
             return Answer(Outcome.ALLOWED, "new" if step.action in _WRITES else "absent")
         if step.action is Action.DELETE:
             return self._delete(at, live)
+        if step.action in (Action.PATCH, Action.UNPATCH) and _shares_its_manager(step, live):
+            message = (
+                f"Another resource has written {plain(str(ref))} under the field manager {plain(step.manager)}, so "
+                "this change would remove all that the other has set. Give this one a `field_manager` of its own."
+            )
+            return Answer(RISK, "same-manager", message)
         if step.action is Action.UNPATCH:
             return self._unpatch(at, live)
         if step.action is Action.ABANDON:
@@ -115,7 +123,7 @@ class _Judge:
             return answer
         message = (
             f"{plain(str(at.ref))} {write_messages.belongs_to(standing.owner, live)}. "
-            f"{self.tool.name} did not make it, and the plan deletes it. To keep it, {self.tool.forget}."
+            f"{self.tool.name} did not make it, and the plan deletes it. To keep it, {self.tool.how_to_forget(at.ref)}."
         )
         return Answer(RISK, "not-its-own", message)
 
@@ -148,6 +156,12 @@ class _Judge:
             return answer if is_judged else Answer(Outcome.ALLOWED, "not-guarded")
         # Nothing here is refused, but the tool will delete the object once it is no longer wanted.
         is_own = not tool.random_instance and authorship.is_tools(self.tools, tool, standing)
+        if is_own and step.action is Action.IMPORT and self._is_in_a_state(ref, live, standing):
+            message = (
+                f"{plain(str(ref))} has been written by {tool.name}, so some state may have it already, and either "
+                f"would delete it from under the other. If one does, first {tool.how_to_forget(ref)} there."
+            )
+            return Answer(RISK, "import", message)
         if is_own or answer.reason in _WELCOME or (step.manager and live.entries_of(step.manager)):
             return Answer(Outcome.ALLOWED, answer.reason if answer.reason in _WELCOME else Reason.OWNER)
         if step.action is Action.UPDATE and authorship.maker_is_unknown(standing):
@@ -156,3 +170,15 @@ class _Judge:
         consent = write_messages.consent(ref, tool.name)
         message = f"{whose}. The plan {verb} it, and {tool.name} would later delete it. {consent}"
         return Answer(RISK, "import" if step.action is Action.IMPORT else "unguarded", message)
+
+    def _is_in_a_state(self, ref: Ref, live: Meta, standing: Standing) -> bool:
+        """Returns whether the tool has written the object, and this plan does not take it out of the state."""
+        written = (each for each in live.entries if each.manager not in standing.contributors)
+        return ref not in self.forgotten and any(is_by(self.tools, self.tool, each, live) for each in written)
+
+
+def _shares_its_manager(step: Step, live: Meta) -> bool:
+    """An apply removes whatever its manager had set and no longer sets. Admission cannot tell two resources apart."""
+    held = {name for each in live.entries_of(step.manager) if each.is_apply for name in each.fields or ()}
+    own = set() if step.is_new else {f"f:{section}" for section in ("metadata", *step.target.sections)}
+    return bool(held - own)

@@ -26,6 +26,8 @@ class Action(StrEnum):
     DELETE = "delete"
     # The resource moves on to another object, and this one stays.
     ABANDON = "abandon"
+    # The resource leaves the state, and its object stays.
+    FORGET = "forget"
 
 
 class Target(msgspec.Struct):
@@ -47,6 +49,8 @@ class Step(msgspec.Struct):
     type: str = ""
     # False if the provider writes under a name that people use too, so that its objects look made by hand.
     leaves_its_name: bool = True
+    # The resource is not yet in the state.
+    is_new: bool = False
 
 
 class Plan(msgspec.Struct):

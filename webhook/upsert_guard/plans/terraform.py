@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -37,7 +38,7 @@ NO_OBJECT = ("kubernetes_node_taint", "kubernetes_token_request_v1")
 _PROVIDERS = ("argocd", "carvel", "flux", "helm", "k8s", "kubectl", "kubernetes", "kustomization", "olm")
 _AS_KUBECTL = ("kubectl_manifest", "kustomization_resource")
 _IDENTITY = ("apiVersion", "api_version", "kind", "name", "namespace", "override_namespace", "yaml_body")
-_IDLE, _ACTIONS = {"no-op", "read", "forget"}, {"create", "update", "delete"}
+_IDLE, _ACTIONS = {"no-op", "read"}, {"create", "update", "delete", "forget"}
 _UNKNOWN = "which object it is will be known only during the apply"
 Values = dict[str, Any]
 
@@ -69,6 +70,10 @@ def read(document: Values) -> Plan:
         except MALFORMED:
             plan.unreadable.append(f"resource change {number}")
             continue
+        if change["actions"] == ["forget"]:
+            with suppress(UnknownError, *MALFORMED):  # It does no harm, and matters only beside an import.
+                plan.steps.append(Step(address, Action.FORGET, _target(kind, change["before"], {})))
+            continue
         with plan.reading(address):
             if kind == "helm_release":
                 raise UnknownError("a plan does not list a release's objects; pipe `helm template` to `check -f -`")
@@ -99,7 +104,7 @@ def _steps(address: str, kind: str, change: Values) -> Iterator[Step]:
         yield from removal
         raise
     yield from removal if deletes_first else ()
-    yield Step(address, _action(kind, change), new, _manager(kind, after))
+    yield Step(address, _action(kind, change), new, _manager(kind, after), is_new=not before)
     yield from () if deletes_first else removal
     if old and not removal and short not in PATCHES:
         yield Step(address, Action.ABANDON, old)

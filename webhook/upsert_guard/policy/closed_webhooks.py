@@ -3,6 +3,7 @@
 import msgspec
 
 from upsert_guard.policy import marks, role_bindings
+from upsert_guard.policy.deletes import collector
 from upsert_guard.policy.deletes.prunes import pruners_of
 from upsert_guard.policy.marks import Mode
 from upsert_guard.policy.messages.text import plain
@@ -15,7 +16,9 @@ from upsert_guard.policy.verdict import Outcome, Reason, Verdict
 def fails_closed(policy: Policy, action: Write | Delete, mode: Mode) -> bool:
     """Whether a request that could not be judged is refused. It leans on no rule, since a rule has just failed."""
     old = action.old
-    if old is None or old.deletion_timestamp or is_controller(action.user) or policy.exempts(action.user):
+    if old is None or old.deletion_timestamp or policy.exempts(action.user):
+        return False
+    if is_controller(action.user) and not (isinstance(action, Delete) and may_outlive_its_parent(policy, action)):
         return False
     if role_bindings.is_replaced(action) if isinstance(action, Delete) else _may_reconcile_a_binding(action):
         return False
@@ -36,6 +39,15 @@ def fails_closed(policy: Policy, action: Write | Delete, mode: Mode) -> bool:
         return (cascades or is_protected or may_be_held(policy, action)) and not marks.has_endless_override(old)
     identity = policy.tools.identify(action.manager)
     return not (identity and identity[0].must_fail_open)
+
+
+def may_outlive_its_parent(policy: Policy, delete: Delete) -> bool:
+    """Returns whether the garbage collector deletes an object that it may have to leave."""
+    ref, old = delete.ref, delete.old
+    is_named = any(rule.is_specific and rule.covers(ref, old) for rule in policy.protect)
+    may_stay = is_named or old.get(marks.PROTECTED) in marks.PROTECTIONS or ref.type in CONTAINERS
+    is_collected = collector.is_collector(delete.user, old) and not policy.is_home(ref)
+    return is_collected and may_stay and not collector.always_goes(ref, old)
 
 
 def may_be_held(policy: Policy, delete: Delete) -> bool:

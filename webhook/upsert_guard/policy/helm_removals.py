@@ -5,7 +5,7 @@ import msgspec
 from upsert_guard.policy import marks
 from upsert_guard.policy.deletes.facts import Objection
 from upsert_guard.policy.helm_records import REVISION
-from upsert_guard.policy.ids import NOBODY, tool_of
+from upsert_guard.policy.ids import tool_of
 from upsert_guard.policy.marks import Mode, strictness
 from upsert_guard.policy.messages import release_messages
 from upsert_guard.policy.objects import Meta, Ref, User
@@ -27,10 +27,8 @@ class Removal(msgspec.Struct):
 
     @property
     def needs_a_label(self) -> bool:
-        """It is another owner's, and only a label could now keep Helm from it."""
-        decision = self.decision
-        is_anothers = decision is not None and decision.outcome is Outcome.DENIED and decision.owner != NOBODY
-        return is_anothers and not self.is_stopped
+        """Returns whether Helm may not delete it, and only a label could now keep Helm from it."""
+        return self.decision is not None and self.decision.outcome is Outcome.DENIED and not self.is_stopped
 
 
 class Upgrade(msgspec.Struct):

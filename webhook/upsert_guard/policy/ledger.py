@@ -8,6 +8,8 @@ from upsert_guard.policy.ids import NOBODY, is_bare
 from upsert_guard.policy.objects import Ref
 from upsert_guard.policy.tools.tool import Tool
 
+ROLLBACK = "rollback"
+
 
 class Instance(msgspec.Struct):
     """One Kustomization or Application, as its own spec and status tell it."""
@@ -67,6 +69,9 @@ class Ledger:
 
     def is_removing(self, owner: str, ref: Ref) -> bool:
         """Returns whether the owner has begun an operation that deletes the object."""
+        return False
+
+    def is_rolling_back(self, owner: str) -> bool:
         return False
 
     def clusters_here(self, *owners: str) -> set[str]:

@@ -15,6 +15,7 @@ CONTRIBUTORS = Key("annotations", PREFIX + "contributors")
 RECORD = Key("annotations", PREFIX + "adopted")
 ALLOW_DELETE = Key("annotations", PREFIX + "allow-delete")
 ALLOW_DELETE_UNTIL = Key("annotations", PREFIX + "allow-delete-until")
+KEPT_FROM = Key("annotations", PREFIX + "kept-from")
 PROTECTED = Key("labels", PREFIX + "protected")
 MODE = Key("labels", PREFIX + "mode")
 
@@ -118,6 +119,10 @@ def has_copied_record(ref: Ref, meta: Meta) -> bool:
     return record is not None and not _is_about(record, ref, meta)
 
 
+def is_cloner(entry: Entry) -> bool:
+    return entry.manager in CLONERS or any(map(entry.lists, CLONE_KEYS))
+
+
 def protection(ref: Ref, meta: Meta) -> str:
     """`adopted`, `contested`, `manual`, or empty. A record that cannot be read leaves the label in force."""
     label, record = meta.get(PROTECTED), _parse_record(meta)
@@ -131,8 +136,7 @@ def protection(ref: Ref, meta: Meta) -> str:
     # With no record to bind it, a copy is told by who set it. Manifests copy labels, and so do controllers.
     # `manual` is meant to stand in manifests, so it is a copy only on a controller's child or on a clone.
     setters = [entry for entry in meta.entries if entry.lists(PROTECTED)]
-    is_clone = any(each.manager in CLONERS or any(map(each.lists, CLONE_KEYS)) for each in setters)
-    may_be_copy = label != "manual" or meta.owner_references or ref.type == ENDPOINTS or is_clone
+    may_be_copy = label != "manual" or meta.owner_references or ref.type == ENDPOINTS or any(map(is_cloner, setters))
     return "" if may_be_copy and setters and not any(each.manager in LABEL_SETTERS for each in setters) else label
 
 

@@ -37,6 +37,11 @@ class ProtectRule(ObjectRule, frozen=True):
     # With any other, the rule is on trial: it reports, and protects nothing.
     mode: Mode = Mode.ENFORCE
 
+    @property
+    def is_specific(self) -> bool:
+        """Returns whether it holds against the garbage collector. Any other rule would keep every finished Job."""
+        return bool(self.kinds or self.names)
+
     def __str__(self) -> str:
         return f"protect[{self.index}]"
 

@@ -221,8 +221,8 @@ class Write(msgspec.Struct):
     old: Meta | None
     new: Meta
     dry_run: bool = False
-    # The write is only announced, as in a Helm release record, so a refusal leaves the tool nothing to clean up.
-    announced: bool = False
+    # Helm's operation, where its record only announces the write. A refusal then leaves Helm nothing to clean up.
+    announced: str = ""
     # It sets the option fieldValidation, as Pulumi's creates do and its updates do not.
     validates_fields: bool = False
     # It leaves a ConfigMap or a Secret that had data with none.

@@ -15,7 +15,8 @@ from upsert_guard.policy.verdict import Family
 
 NODE_PREFIX = "system:node:"
 CONTROLLER_PREFIX = "system:serviceaccount:kube-system:"
-CONTROL_PLANE_USERS = ("system:apiserver", "system:kube-controller-manager", "system:kube-scheduler")
+CONTROLLER_MANAGER, COLLECTOR = "system:kube-controller-manager", f"{CONTROLLER_PREFIX}generic-garbage-collector"
+CONTROL_PLANE_USERS = ("system:apiserver", CONTROLLER_MANAGER, "system:kube-scheduler")
 # Named one by one: deployment tools are often installed in kube-system too, and they must be judged.
 CONTROLLER_ACCOUNTS = (
     "attachdetach-controller",

@@ -21,7 +21,6 @@ class Family(StrEnum):
     CAPTURES = "captures"
     PROTECT = "protect"
     PRUNE = "prune"
-    REFERENCE = "reference"
     OWN_NAMESPACE = "own-namespace"
 
 
@@ -67,10 +66,12 @@ class Edit(msgspec.Struct):
     placeholders: list[str] = []
     # Field managers to remember as contributors, or to forget as such.
     contributors: dict[str, bool] = {}
+    # Marks that no manager is to list, so that no tool can fold them into its own fields and then drop them.
+    unlisted: list[Key] = []
     undo: Undo | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.marks or self.placeholders or self.contributors or self.undo)
+        return bool(self.marks or self.placeholders or self.contributors or self.unlisted or self.undo)
 
 
 class Decision(msgspec.Struct):
@@ -84,6 +85,8 @@ class Decision(msgspec.Struct):
     # Which of the family's rules decided.
     rule_id: str = ""
     owner_is_gone: bool = False
+    # Names what a Namespace or CRD holds. Anybody can send a review, so this is for the log and never for the answer.
+    contents: str = ""
 
 
 class Override(msgspec.Struct):

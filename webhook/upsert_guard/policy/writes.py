@@ -106,12 +106,19 @@ def _judge_claim(policy: Policy, facts: Facts, mode: Mode, now: str) -> Verdict:
     rule_id, ruling = next(answers(RULES, facts))
     verdict = (_judge_takeover if ruling.reason is Reason.FOREIGN else _admit)(policy, facts, ruling, mode, now)
     for each in filter(None, (verdict, verdict.unless_contested)):
-        if each.decision:
-            each.decision.rule_id = rule_id
-    decision = verdict.decision
-    if decision and decision.message and not verdict.denied and marks.delete_allowed(facts.write.new):
-        decision.message = write_messages.overridden(facts.write.ref, decision.message)
+        if decision := each.decision:
+            decision.rule_id = rule_id
+            if not each.denied and (why := _why_unprotected(policy, facts.write, mode)):
+                decision.message = write_messages.unprotected(facts.write.ref, why, decision.message)
     return verdict
+
+
+def _why_unprotected(policy: Policy, write: Write, mode: Mode) -> str:
+    if marks.delete_allowed(write.new):
+        return f"while it has the annotation {marks.ALLOW_DELETE.name}"
+    if mode is not Mode.ENFORCE:
+        return f"in {mode} mode"
+    return "in a `throwaway` namespace" if policy.is_throwaway(write.ref) else ""
 
 
 def _admit(policy: Policy, facts: Facts, ruling: Ruling, mode: Mode, now: str) -> Verdict:
@@ -128,8 +135,10 @@ def _judge_takeover(policy: Policy, facts: Facts, ruling: Ruling, mode: Mode, no
 
     def answer(outcome: Outcome, reason: str, consequence: str = "") -> Verdict:
         # Where the object must first be labelled against the tool's clean-up, that needs all the time there is.
-        is_gone = (write.announced or write.dry_run or not tool.deletes_when_refused) and facts.owner_is_gone
-        message = write_messages.takeover(write, facts.old, facts.claim, facts.standing.owner, consequence, is_gone)
+        is_gone = bool(write.announced or write.dry_run or not tool.deletes_when_refused) and facts.owner_is_gone
+        is_taken = outcome is not Outcome.DENIED and consequence != write_messages.DRY_RUN
+        owner = facts.standing.owner
+        message = write_messages.takeover(write, facts.old, facts.claim, owner, consequence, is_gone, is_taken)
         return _verdict(facts, outcome, reason, message, is_gone)
 
     def admit(verdict: Verdict) -> Verdict:

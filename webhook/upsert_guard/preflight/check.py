@@ -3,7 +3,7 @@
 import time
 from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import msgspec
 
@@ -22,12 +22,11 @@ from upsert_guard.errors import GuardError
 from upsert_guard.ledgers import LedgerReader
 from upsert_guard.policy.deletes import judge_delete
 from upsert_guard.policy.deletes.facts import Contents
-from upsert_guard.policy.helm_records import OPERATIONS
 from upsert_guard.policy.ids import tool_of
 from upsert_guard.policy.messages.text import without_immutable
 from upsert_guard.policy.messages.write_messages import as_forecast
-from upsert_guard.policy.objects import Delete, Meta, Ref
-from upsert_guard.policy.tools.helm import HELM
+from upsert_guard.policy.objects import Delete, Meta, Ref, User
+from upsert_guard.policy.scope import COLLECTOR
 from upsert_guard.policy.verdict import Outcome, Verdict
 from upsert_guard.policy.writes import judge_write
 from upsert_guard.preflight import simulate
@@ -46,15 +45,16 @@ class Answer(msgspec.Struct):
     reason: str
     message: str = ""
     rule_id: str = msgspec.field(default="", name="ruleId")
+    # What a Namespace or CRD holds that the rule objects to. A command has its user's own rights, so it names that.
+    contents: str = ""
 
     @classmethod
     def of(cls, verdict: Verdict) -> "Answer":
         decision = verdict.decision
         if not decision:
             return cls(Outcome.ALLOWED, "not-guarded")
-        return cls(
-            decision.outcome, decision.reason, without_immutable(as_forecast(decision.message)), decision.rule_id
-        )
+        message = without_immutable(as_forecast(decision.message))
+        return cls(decision.outcome, decision.reason, message, decision.rule_id, decision.contents)
 
 
 class Result(msgspec.Struct):
@@ -67,6 +67,8 @@ class Preflight:
     def __init__(self, client: Client, config: Config, discovery: Discovery) -> None:
         self.client, self.discovery = client, discovery
         self._notes: set[str] = set()
+        # The objects whose delete was asked about, and would pass.
+        self.deleted: set[Ref] = set()
         self.modes, self.user = Modes(client, config.mode), whoami(client)
         policy = build_policy(config)
         self.policy = policy.consulting(LedgerReader(client, policy).until(), lookup_until(client))
@@ -115,7 +117,16 @@ class Preflight:
             return msgspec.structs.replace(found, owned=owned)
 
         mode, deletes = self.modes.of(ref.namespace), (Delete(ref, self.user, live, by=tool) for tool in tools)
-        return [Answer.of(judge_delete(self.policy, each, mode, timestamp(), contents)) for each in deletes]
+        verdicts = [judge_delete(self.policy, each, mode, timestamp(), contents) for each in deletes]
+        if not any(each.denied for each in verdicts):
+            self.deleted.add(ref)
+        return list(map(Answer.of, verdicts))
+
+    def with_its_parent(self, ref: Ref, live: Meta) -> Answer:
+        """Returns the answer to the garbage collector."""
+        contents = partial(self.cascades.contents, ref, b"", time.monotonic() + _CASCADE_SECONDS)
+        delete, mode = Delete(ref, User(COLLECTOR), live), self.modes.of(ref.namespace)
+        return Answer.of(judge_delete(self.policy, delete, mode, timestamp(), contents))
 
     def check(
         self, documents: list[Document], defined: Container[object], owner: str, namespace: str, deleting: bool
@@ -151,9 +162,6 @@ class Preflight:
         live = get_metadata(self.client, resource, ref) if resource and ref.name else None
         if not resource or not live:
             return Result(document.source, ref, Answer(Outcome.ALLOWED, "absent" if deleting else "new"))
-        hook = document.hook if tool_of(owner) == HELM.name else None
-        if hook and hook.deletes and not any(map(hook.runs_in, OPERATIONS.values())):
-            deleting = True  # A test or an uninstall stores no new record, so the guard sees only the hook's delete.
         if deleting:
             return Result(document.source, ref, self.deletes(ref, live, [tool_of(owner)])[0])
         return Result(document.source, ref, self.apply(owner, ref, document, live))

@@ -26,6 +26,7 @@ def judge_manifest(
     live: Meta,
     mode: Mode,
     installed_at: Callable[[], str | None],
+    operation: str = "upgrade",
 ) -> Verdict:
     is_helm = tool_of(owner) == HELM.name
     if is_helm and document.hook:
@@ -34,7 +35,7 @@ def judge_manifest(
             return judge_hook(policy, owner, Delete(ref, user, live), mode, timestamp())
         document = msgspec.structs.replace(document, unmarked=True)
     write = simulate.apply(policy, owner, user, ref, document, live)
-    write.announced = is_helm
+    write.announced = operation if is_helm else ""
     verdict = judge_write(policy, write, mode, timestamp(), installed_at)
     if verdict.decision and is_helm and document.hook:
         verdict.decision.claimant = owner  # Consent has to name the release, although the write does not.

@@ -1,8 +1,9 @@
-"""The guard's own patches of a live object: a label before a refusal, marks after an apply, and dry runs."""
+"""The guard's own patches of a live object: marks before an answer or after an apply, orphaning, and dry runs."""
 
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from upsert_guard.cluster.metadata import list_metadata, write_marks
 from upsert_guard.cluster.other_admission import policy_against
 from upsert_guard.errors import GuardError
 from upsert_guard.policy import marks
+from upsert_guard.policy.messages.delete_messages import parents_of
 from upsert_guard.policy.objects import Key, Meta, Ref, Write
 from upsert_guard.server.background import Background
 
@@ -27,8 +29,8 @@ _LOOKS = (0.05, 0.25, 1, 3)
 _LATE_LOOKS = (5, 8, 12, 20, 35)
 
 
-def _resource(review: Review, write: Write) -> Resource:
-    return Resource(write.ref.group, review.version, review.resource, write.ref.kind, bool(write.ref.namespace))
+def _resource(review: Review, ref: Ref) -> Resource:
+    return Resource(ref.group, review.version, review.resource, ref.kind, bool(ref.namespace))
 
 
 class LiveObjects:
@@ -40,16 +42,14 @@ class LiveObjects:
         self._labelled: dict[tuple[str, str], float] = {}
         self._failed: dict[str, float] = {}
 
-    def _patcher(self, review: Review, write: Write, old: Meta, dry_run: bool) -> Callable[..., Meta]:
+    def _patcher(self, review: Review, ref: Ref, old: Meta, dry_run: bool) -> Callable[..., Meta]:
         # Reviews are not authenticated. The uid shows that the sender has at least seen the object.
         seen = {"uid": old.uid or "unknown"}
         if not dry_run:
             # The API server tries its cached copy first. If the object has changed since, it will ask again.
             seen["resourceVersion"] = old.resource_version
-        resource = _resource(review, write)
-        return partial(
-            write_marks, self.client, resource, write.ref, metadata=seen, dry_run=dry_run, timeout=_PATCH_SECONDS
-        )
+        resource = _resource(review, ref)
+        return partial(write_marks, self.client, resource, ref, metadata=seen, dry_run=dry_run, timeout=_PATCH_SECONDS)
 
     def _by(self, deadline: float, work: Callable[[], T]) -> T:
         job = self._patches.submit(work)
@@ -62,7 +62,9 @@ class LiveObjects:
     def try_marks(self, review: Review, write: Write, old: Meta, values: dict[Key, str], deadline: float) -> str | None:
         """Names a policy that rejects the marks, or gives an empty string if none does, or None if it cannot tell."""
         try:
-            return self._by(deadline, partial(policy_against, values, self._patcher(review, write, old, dry_run=True)))
+            return self._by(
+                deadline, partial(policy_against, values, self._patcher(review, write.ref, old, dry_run=True))
+            )
         except ApiError as error:
             # A write that another policy rejects either way is no failure of the guard's, nor is a missing role.
             if error.transient:
@@ -75,21 +77,39 @@ class LiveObjects:
 
     def contest(self, review: Review, write: Write, old: Meta, deadline: float) -> bool:
         """Labels the object `contested`, and returns whether it is now protected."""
+        return self.protect(review, write.ref, old, {marks.PROTECTED: "contested"}, deadline)
+
+    def protect(self, review: Review, ref: Ref, old: Meta, values: dict[Key, str], deadline: float) -> bool:
+        """Writes these marks on the live object, and returns whether it is now protected."""
         try:
-            patch = self._patcher(review, write, old, dry_run=False)
-            live = self._by(deadline, partial(patch, {marks.PROTECTED: "contested"}))
+            live = self._by(deadline, partial(self._patcher(review, ref, old, dry_run=False), values))
         except ApiError as error:
             if error.status != 409:
                 if len(self._failed) >= _REMEMBERED:
                     self._failed.clear()
                 self._failed[old.uid[:64]] = time.monotonic() + _FAILURE_SECONDS
-                self._report(write.ref, error)
+                self._report(ref, error)
             return False
-        if not marks.blocks_delete(write.ref, live):
+        if not marks.blocks_delete(ref, live):
             return False
         if len(self._labelled) >= _REMEMBERED:
             self._labelled.clear()
         self._labelled[live.uid, live.resource_version] = time.monotonic() + _RETRY_SECONDS
+        return True
+
+    def orphan(self, review: Review, ref: Ref, live: Meta, deadline: float) -> bool:
+        """Takes the object's ownerReferences off, and returns whether it could."""
+        patch = partial(write_marks, self.client, _resource(review, ref), ref, timeout=_PATCH_SECONDS)
+        unchanged = {"uid": live.uid, "resourceVersion": live.resource_version}
+        try:
+            self._by(deadline, partial(patch, {}, metadata=unchanged | {"ownerReferences": None}))
+        except ApiError as error:
+            if error.status != 409:
+                self._report(ref, error)
+            return False
+        # This is a patch of its own, since RBAC or another policy may reject a mark but not the first patch.
+        with suppress(ApiError):
+            self._by(deadline, partial(patch, {marks.KEPT_FROM: parents_of(live)}, metadata={"uid": live.uid}))
         return True
 
     def has_failed_lately(self, old: Meta) -> bool:
@@ -101,7 +121,7 @@ class LiveObjects:
 
     def defer(self, review: Review, write: Write, old: Meta, values: dict[Key, str]) -> bool:
         """Writes the marks after the apply instead of in it, and returns whether it can."""
-        resource, ref, manager = _resource(review, write), write.ref, write.manager
+        resource, ref, manager = _resource(review, write.ref), write.ref, write.manager
         leaves_entry, uid = bool(write.new.entries_of(manager)), old.uid
         reviewed = time.monotonic()
 

@@ -11,7 +11,7 @@ from upsert_guard.ledgers.refusals import Refusal
 from upsert_guard.policy.deletes.prunes import Pruner, marked_for, pruners_of
 from upsert_guard.policy.messages.delete_messages import IS_HELD
 from upsert_guard.policy.objects import Delete, Write
-from upsert_guard.policy.scope import Policy
+from upsert_guard.policy.scope import Policy, is_controller
 from upsert_guard.policy.verdict import Decision
 
 # The answer has to reach the API server in time, whatever else it has waited for.
@@ -24,7 +24,7 @@ class RefusalSharer:
     ledgers: LedgerReader
 
     def share(self, action: Write | Delete, refusal: Decision) -> None:
-        if IS_HELD in refusal.message or not self.policy.hold_prunes:
+        if IS_HELD in refusal.message or is_controller(action.user) or not self.policy.hold_prunes:
             return
         meta = action.old if isinstance(action, Delete) else action.new
         for marked in marked_for(self.policy, action.ref, meta):

@@ -93,7 +93,7 @@ class Replica:
             partial(may, client, timeout=_ROLE_SECONDS),
             RecordingHandler(writes, live, reporter, identity),
             ClaimHandler(writes, reporter),
-            DeleteHandler(policy, cascades, ledgers, lookups, home, reporter, seconds),
+            DeleteHandler(policy, cascades, ledgers, lookups, home, live, reporter, seconds),
             ReleaseHandler(policy, releases, removals, ledgers, lookups, live, reporter, lookup_seconds),
         )
 

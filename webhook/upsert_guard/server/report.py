@@ -9,6 +9,7 @@ from upsert_guard.admission.review import Review
 from upsert_guard.clock import timestamp
 from upsert_guard.cluster.journal import OVERRIDE, USES, Entry
 from upsert_guard.policy import marks, role_bindings
+from upsert_guard.policy.deletes import collector
 from upsert_guard.policy.messages.text import plain
 from upsert_guard.policy.objects import Delete, Ref, Write
 from upsert_guard.policy.overrides import Action
@@ -70,6 +71,8 @@ class Reporter:
         fields["marks"], fields["rule"], fields["outcome"] = changes, decision.rule, decision.outcome
         fields["reason"], fields["rule_id"], fields["tool"] = decision.reason, decision.rule_id, decision.tool
         owner, claimant = fields["owner"], fields["claimant"] = plain(decision.owner), plain(decision.claimant)
+        if decision.contents:
+            fields["contents"] = decision.contents
         detail = ""
         if decision.reason == "allow-delete" and action.old:
             detail = fields["allow_delete"] = plain(action.old.get(marks.ALLOW_DELETE))
@@ -118,11 +121,13 @@ def _event(action: Write | Delete, verdict: Verdict) -> tuple[str, str, str] | N
     """The reason, type and message."""
     decision, user = verdict.decision, plain(action.user.username)
     if decision and decision.outcome is not Outcome.ALLOWED:
-        if decision.rule is Family.ADOPTION:
+        if decision.reason == collector.KEPT and verdict.denied:
+            reason = "Kept"
+        elif decision.rule is Family.ADOPTION:
             is_refused = verdict.denied or decision.reason == role_bindings.CHANGED_BACK
             reason = "AdoptionRefused" if is_refused else "Contested" if "contested" in verdict.changes else "Adopted"
         else:
-            refused = "ReferenceRefused" if decision.rule in (Family.REFERENCE, Family.CAPTURES) else "DeletionRefused"
+            refused = "ReferenceRefused" if decision.rule is Family.CAPTURES else "DeletionRefused"
             reason = refused if verdict.denied else "ProtectionOverridden"
         return reason, "Warning", f"User {user}: {decision.message}"
     if decision and decision.reason == "exempt":
@@ -132,7 +137,7 @@ def _event(action: Write | Delete, verdict: Verdict) -> tuple[str, str, str] | N
             action.new.get(marks.OWNER) if isinstance(action, Write) else ""
         )
         is_overridden = isinstance(action, Write) and marks.delete_allowed(action.new)
-        protected = "but unprotected while it has allow-delete" if is_overridden else "and protected from deletion"
+        protected = "but unprotected while it has allow-delete" if is_overridden else "and labelled as protected"
         return "Adopted", "Normal", f"Adopted by {plain(owner)} with consent, {protected} ({user})."
     if "released" in verdict.changes:
         return "Released", "Normal", f"{user} lifted the protection."

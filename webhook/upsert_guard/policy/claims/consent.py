@@ -6,8 +6,10 @@ from upsert_guard.policy import marks
 from upsert_guard.policy.claims.contributions import may_contribute
 from upsert_guard.policy.claims.facts import Facts, Ruling
 from upsert_guard.policy.ids import NOBODY, covers, is_bare
+from upsert_guard.policy.ledger import ROLLBACK
 from upsert_guard.policy.object_rules import GONE
 from upsert_guard.policy.recording.adoption import Adoption
+from upsert_guard.policy.standing.evidence import is_by
 from upsert_guard.policy.verdict import Reason
 
 
@@ -44,6 +46,33 @@ def _as_recorded(facts: Facts, record: marks.Record) -> Ruling | None:
         return Ruling(Reason.CONSENT)
     exact = msgspec.structs.replace(record, to=facts.exact_owner)
     return Ruling(Reason.CONSENT, owner_marks={marks.OWNER: exact.to, marks.RECORD: exact.encode()})
+
+
+def handed_over(facts: Facts) -> Ruling | None:
+    """Somebody has given an object Helm's annotations, as Helm's own error suggests, and the release now takes it."""
+    standing, claim, tool = facts.standing, facts.claim, facts.claim.tool
+    if not tool.embeddable or standing.annotation or standing.owner != claim.claimant or is_bare(claim.claimant):
+        return None
+    setters = (each for each in facts.old.entries if any(map(each.lists, tool.markers[0].keys)))
+    by_hand = any(
+        not is_by(facts.tools, tool, each, facts.old) and each.manager not in marks.COPYING_MANAGERS for each in setters
+    )
+    # Once Helm has written the object, only a guard that can read Helm's records can tell that this release has not.
+    may_be_new = facts.write.announced or tool.name not in standing.tools
+    if by_hand and may_be_new and not facts.ledgers(tool.name).has_applied(claim.claimant, facts.write.ref):
+        return Ruling(Reason.CONSENT, Adoption(claim.claimant, NOBODY, Reason.CONSENT))
+    return None
+
+
+def rolled_back(facts: Facts) -> Ruling | None:
+    """A migration has gone wrong before `settle`, and `helm rollback` of the former release takes the object back."""
+    record, claim = facts.standing.record, facts.claim
+    if not record or record.source != claim.claimant or record.how not in (Reason.CONSENT, Reason.ADOPT_FROM):
+        return None
+    announced = facts.write.announced
+    if announced == ROLLBACK if announced else facts.ledgers(claim.tool.name).is_rolling_back(claim.claimant):
+        return Ruling(Reason.CONSENT, Adoption(claim.claimant, record.to, Reason.CONSENT))
+    return None
 
 
 def by_rule(facts: Facts) -> Ruling | None:

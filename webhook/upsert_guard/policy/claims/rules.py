@@ -24,7 +24,9 @@ RULES: tuple[Rule[Facts, Ruling], ...] = (
         contributions.listed_contributor,
         ("routine.already_present",),
     ),
-    # The claimant has the object, or has consent.
+    # The claimant has the object, or has consent. Helm may look as if it had one that it is only about to take.
+    Rule("handed-over", "somebody has given the object the release's annotations", consent.handed_over),
+    Rule("rolled-back", "it is the former release, and is being rolled back", consent.rolled_back),
     Rule(
         "already-present",
         "it is on the object already, and no annotation names another owner",

@@ -12,7 +12,7 @@ from upsert_guard.policy.messages import delete_messages
 from upsert_guard.policy.objects import CONTAINERS, CRD, Delete
 from upsert_guard.policy.patterns import matches
 from upsert_guard.policy.rule import answers
-from upsert_guard.policy.scope import Policy, mode_of
+from upsert_guard.policy.scope import Policy, is_controller, mode_of
 from upsert_guard.policy.standing import standing_of
 from upsert_guard.policy.verdict import BREACH, Decision, Family, Outcome, Verdict
 
@@ -42,6 +42,8 @@ def judge_delete(policy: Policy, delete: Delete, mode: Mode, now: str, look_insi
         return _verdict(facts, Family.CASCADE, rules.CONTENTS.id, Outcome.ALLOWED, "empty") if is_empty else Verdict()
     (rule_id, first), *others = sorted(found, key=lambda each: -marks.strictness(each[1].mode))
     verdict = _verdict(facts, first.rule, rule_id, BREACH[first.mode], first.reason, first.as_told(policy, mode))
+    if verdict.decision:
+        verdict.decision.contents = first.contents
     if verdict.decision and marks.has_override(delete.old):
         verdict.decision.message = f"{delete_messages.expired(delete.old)} {verdict.decision.message}"
     if verdict.decision and verdict.denied and role_bindings.is_replaced(delete):
@@ -51,6 +53,8 @@ def judge_delete(policy: Policy, delete: Delete, mode: Mode, now: str, look_insi
 
 
 def _objections(facts: Facts) -> list[tuple[str, Objection]]:
+    if is_controller(facts.user):
+        return list(answers([rules.KEPT], facts))
     if facts.mode is Mode.OFF:
         return list(answers((rules.CONTENTS, rules.SHARED, rules.HAND_MADE), facts))
     found, strictest = [], Mode.ENFORCE if facts.ref.type == CRD else facts.mode

@@ -25,4 +25,5 @@ def judge(facts: Facts) -> Objection | None:
     held = [ref for ref in modes if modes[ref] is mode]
     by_rule_only = all(found.protected.get(ref, True) for ref in held)
     message = delete_messages.holds_protected(facts.ref, facts.standing.in_hands_of, held, by_rule_only, facts.deleters)
-    return Objection(Family.PROTECT if by_rule_only else Family.CASCADE, "contents", mode, message)
+    family = Family.PROTECT if by_rule_only else Family.CASCADE
+    return Objection(family, "contents", mode, message, contents=delete_messages.named(held))

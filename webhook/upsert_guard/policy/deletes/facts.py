@@ -96,6 +96,8 @@ class Objection(msgspec.Struct):
     message: str
     # The rule could not tell, and lets the delete pass in any mode.
     fails_open: bool = False
+    # As in `Decision`.
+    contents: str = ""
 
     def as_told(self, policy: Policy, around: Mode) -> str:
         """The message, and why the request passes if it does. `around` is the mode of the object's namespace."""

@@ -5,6 +5,7 @@ Example: an operator copies Argo CD's label to a volume claim that it makes, and
 
 from upsert_guard.policy.deletes import parents
 from upsert_guard.policy.deletes.facts import Facts, Objection
+from upsert_guard.policy.deletes.inventory import is_hand_made
 from upsert_guard.policy.deletes.prunes import marked_for
 from upsert_guard.policy.ids import NOBODY, covers, is_bare
 from upsert_guard.policy.ledger import Instance
@@ -20,7 +21,7 @@ _HOOKS = (Key("annotations", "helm.sh/hook"), Key("annotations", "argocd.argopro
 
 
 def judge(facts: Facts) -> Objection | None:
-    mode = facts.no_stricter_than(facts.policy.foreign_when_certain if _makes_way(facts) else facts.policy.foreign)
+    mode = facts.no_stricter_than(facts.policy.foreign_when_certain if _is_certain(facts) else facts.policy.foreign)
     if mode is Mode.OFF or not facts.bound or parents.is_remade(facts.ref, facts.old):
         return None
     try:
@@ -29,6 +30,15 @@ def judge(facts: Facts) -> Objection | None:
         message = delete_messages.parent_unchecked(facts.ref, str(kind))
         return Objection(Family.FOREIGN, "unchecked", min(mode, Mode.WARN, key=strictness), message, fails_open=True)
     return Objection(Family.FOREIGN, "foreign", mode, message) if message else None
+
+
+def _is_certain(facts: Facts) -> bool:
+    """Returns whether it is beyond doubt who deletes the object, and that it is another's."""
+    if not facts.instance:
+        return _makes_way(facts)
+    # What an operator has made in the place of a release's object, it will make again.
+    is_anothers = facts.standing.in_hands_of not in (NOBODY, facts.instance)
+    return (is_anothers or is_hand_made(facts.policy.tools, facts.standing)) and not any(map(facts.old.has, _HOOKS))
 
 
 def _makes_way(facts: Facts) -> bool:
@@ -44,6 +54,9 @@ def _why_not(facts: Facts) -> str:
     standing, owner = facts.standing, facts.standing.in_hands_of
     if facts.instance and not is_bare(owner) and not covers(owner, facts.instance):
         return delete_messages.other_instances(facts.ref, owner, facts.instance, facts.bound)
+    # The guard has remembered the owner, but whoever took the release's annotations off meant it to let go.
+    if facts.instance and standing.annotation and not facts.bound[0].instance_on(facts.ref, facts.old):
+        return delete_messages.disowned(facts.ref, facts.instance, facts.bound)
     if _may_delete(facts, standing) or _is_kubectls_to_delete(facts):
         return _if_marker_was_changed(facts)
     # Argo CD prunes a child that has a copy of its marker, although the parent is staying.

@@ -22,4 +22,4 @@ def judge(facts: Facts) -> Objection | None:
         return shared.unchecked(facts, Family.HAND_MADE, setting) if facts.policy.shared is Mode.OFF else None
     held = [ref for ref in modes if modes[ref] is mode]
     message = delete_messages.hand_made(facts.ref, facts.standing.in_hands_of, held, facts.bound)
-    return Objection(Family.HAND_MADE, "hand-made", mode, message)
+    return Objection(Family.HAND_MADE, "hand-made", mode, message, contents=delete_messages.named(held))

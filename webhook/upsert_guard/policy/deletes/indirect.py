@@ -1,4 +1,4 @@
-"""Writes that end as a delete would: they empty an object, or leave it to the garbage collector."""
+"""Writes that end as a delete would: they empty an object, or make it an operator's child."""
 
 import msgspec
 
@@ -8,7 +8,7 @@ from upsert_guard.policy.deletes.facts import Objection
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.marks import Mode, strictness
 from upsert_guard.policy.messages import delete_messages
-from upsert_guard.policy.objects import CLAIM, DATA_KINDS, OwnerReference, Write, children
+from upsert_guard.policy.objects import CLAIM, DATA_KINDS, Meta, OwnerReference, Write, children
 from upsert_guard.policy.rule import Rule, answers
 from upsert_guard.policy.scope import Policy
 from upsert_guard.policy.standing import Standing, authorship
@@ -30,20 +30,6 @@ class Change(msgspec.Struct):
     def protected_in(self) -> Mode:
         return min(self.mode, self.standing.protected_in, key=strictness)
 
-    @property
-    def new_parents(self) -> list[OwnerReference]:
-        known = {each.uid for each in self.standing.meta.owner_references or ()}
-        return [each for each in self.write.new.owner_references or () if each.uid not in known]
-
-
-def _new_parent(change: Change) -> Objection | None:
-    """An operator makes its custom resource the parent of a protected Secret."""
-    standing = change.standing
-    if change.protected_in is Mode.OFF or not change.new_parents:
-        return None
-    message = delete_messages.new_parent(standing.ref, standing.meta, standing.owner, change.new_parents)
-    return Objection(Family.REFERENCE, "new-parent", change.protected_in, message)
-
 
 def _empties(change: Change) -> Objection | None:
     """A Terraform patch resource that holds every key of `aws-auth` is destroyed."""
@@ -56,19 +42,23 @@ def _empties(change: Change) -> Objection | None:
     is_free = not is_chosen and (is_owners or move_of(standing.ref, standing.meta))
     if not change.write.empties or change.protected_in is Mode.OFF or is_free:
         return None
-    message = delete_messages.emptied(standing.ref, standing.meta, standing.owner, [writer[0]] if writer else [])
+    message = delete_messages.emptied(standing.ref, standing.meta, standing.owner, writer[0] if writer else None)
     return Objection(Family.DELETION if standing.label else Family.PROTECT, "empties", change.protected_in, message)
 
 
 def _captures(change: Change) -> Objection | None:
     """An operator is told to write a Secret that somebody made by hand, and makes it its resource's child."""
-    standing, old = change.standing, change.standing.meta
-    mode = min(change.mode, change.policy.captures, key=strictness)
-    if mode is Mode.OFF or standing.ref.type not in CAPTURED_KINDS or not change.new_parents or change.is_owners:
+    standing, old, new_parents = change.standing, change.standing.meta, change.write.new.owner_references
+    # The collector leaves a protected object alone, but the operator's write may replace its data.
+    mode = min(change.mode, max(change.policy.captures, standing.protected_in, key=strictness), key=strictness)
+    if mode is Mode.OFF or standing.ref.type not in CAPTURED_KINDS or not new_parents or change.is_owners:
+        return None
+    # An operator that only refers to the object, as Cluster API does, neither controls it nor writes its data.
+    if not change.write.changes_content and not any(each.controller for each in new_parents):
         return None
     if parents.is_child(standing.ref, old) or standing.is_expendable or authorship.maker_is_unknown(standing):
         return None
-    if all(_invites(change, each) for each in change.new_parents):
+    if all(_invites(change, each) for each in new_parents):
         return None
     # Operators seldom name a field manager in the request, but the new object's entries show it.
     setters = [
@@ -76,10 +66,16 @@ def _captures(change: Change) -> Objection | None:
         for each in change.write.new.entries
         if "f:ownerReferences" in children((each.fields or {}).get("f:metadata"))
     ]
-    if not setters or any(old.entries_of(each) or _acts_for_a_person(each) for each in setters):
+    if not setters or any(_may_have_made(each, old) or _acts_for_a_person(each) for each in setters):
         return None
-    message = delete_messages.captured(standing.ref, old, standing.owner, change.write.user, change.new_parents)
+    message = delete_messages.captured(standing.ref, old, standing.owner, change.write.user, new_parents)
     return Objection(Family.CAPTURES, "captures", mode, message)
+
+
+def _may_have_made(manager: str, old: Meta) -> bool:
+    """A label that an operator has put on another's object, as external-secrets does first, shows nothing."""
+    others = {each.manager for each in old.entries} - {manager, marks.GUARD_MANAGER, *marks.HAND_EDITORS}
+    return any(not each.metadata_only or not others for each in old.entries_of(manager))
 
 
 def _invites(change: Change, parent: OwnerReference) -> bool:
@@ -94,7 +90,6 @@ def _acts_for_a_person(manager: str) -> bool:
 
 
 RULES: tuple[Rule[Change, Objection], ...] = (
-    Rule("new-parent", "it gives a protected object a new parent", _new_parent, ("deletes.gains_a_parent",)),
     Rule("empties", "it removes all the data of a protected object", _empties, ("deletes.empties",)),
     Rule("captures", "it makes somebody else's object a child", _captures, ("deletes.gains_a_first_parent",)),
 )

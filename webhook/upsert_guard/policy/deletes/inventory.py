@@ -21,11 +21,11 @@ def take_stock(policy: Policy, ref: Ref, meta: Meta, now: str, into: Contents) -
         into.owned[ref] = owner
         if (tool := policy.tools.of(owner)) and tool.is_told_to_keep(meta):
             into.keeping.add(owner)
-    if policy.hand_made is not Mode.OFF and _is_hand_made(policy.tools, standing):
+    if policy.hand_made is not Mode.OFF and is_hand_made(policy.tools, standing):
         into.hand_made.add(ref)
 
 
-def _is_hand_made(tools: Catalog, standing: Standing) -> bool:
+def is_hand_made(tools: Catalog, standing: Standing) -> bool:
     ref, meta = standing.ref, standing.meta
     if ref.type in SHORT_LIVED or ref.is_in_every_namespace:
         return False

@@ -9,7 +9,7 @@ from upsert_guard.policy.scope import Policy
 
 _MOST_GENERATIONS = 5
 # These hold no data, so a controller that makes one again loses nothing.
-_REMADE = (
+REMADE = (
     ("", "Pod"),
     ("batch", "Job"),
     ("discovery.k8s.io", "EndpointSlice"),
@@ -22,7 +22,7 @@ class UnknownParentError(Exception):
 
 
 def is_remade(ref: Ref, meta: Meta) -> bool:
-    if ref.type in _REMADE and any(each.controller for each in meta.owner_references or ()):
+    if ref.type in REMADE and any(each.controller for each in meta.owner_references or ()):
         return True
     writers = {entry.manager for entry in meta.entries} - marks.HAND_EDITORS
     return ref.type != CLAIM and bool(writers) and writers.issubset(marks.KUBERNETES_MANAGERS)

@@ -25,7 +25,7 @@ def protected(facts: Facts) -> Objection | None:
     if move and tool and (others := others_listing(policy, ref, move)):
         message = delete_messages.still_listed(ref, sorted(each.title for each in others), tool)
     else:
-        message = delete_messages.protected(policy.tools, ref, facts.old, owner, facts.bound)
+        message = delete_messages.protected(policy.tools, facts.standing, facts.bound)
     return Objection(Family.DELETION, label, facts.mode, message)
 
 

@@ -1,6 +1,16 @@
 """The rules for a delete. It names no tool, so only the object and the user count."""
 
-from upsert_guard.policy.deletes import contents, foreign, hand_made, held, pardons, protections, prunes, shared
+from upsert_guard.policy.deletes import (
+    collector,
+    contents,
+    foreign,
+    hand_made,
+    held,
+    pardons,
+    protections,
+    prunes,
+    shared,
+)
 from upsert_guard.policy.deletes.facts import Facts, Objection, Pardon
 from upsert_guard.policy.rule import Rule
 
@@ -42,4 +52,8 @@ HELD = Rule(
     "it holds data, and another instance may be about to take it",
     held.judge,
     ("deletes.may_be_pruned", "deletes.may_be_held"),
+)
+# The only rule for the garbage collector's deletes.
+KEPT = Rule(
+    "kept", "it is protected, so it stays when its parent goes", collector.judge, ("deletes.may_outlive_its_parent",)
 )

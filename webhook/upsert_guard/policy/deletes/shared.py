@@ -8,6 +8,7 @@ Example: a Pulumi stack made a Namespace, a Helm release lives in it, and the st
 from collections import defaultdict
 
 from upsert_guard.policy.deletes.facts import Facts, Objection
+from upsert_guard.policy.ids import instance_of
 from upsert_guard.policy.ledger import owner_is_gone
 from upsert_guard.policy.marks import Mode, strictness
 from upsert_guard.policy.messages import delete_messages
@@ -25,7 +26,7 @@ def judge(facts: Facts) -> Objection | None:
     if mode is not Mode.OFF:
         others = {each: kept for each, held in by_owner.items() if (kept := [r for r in held if modes[r] is mode])}
         message = delete_messages.shared(facts.ref, owner, others, not gaps, facts.deleters)
-        return Objection(Family.SHARED, "shared", mode, message)
+        return Objection(Family.SHARED, "shared", mode, message, contents=f"objects of {delete_messages.tally(others)}")
     return unchecked(facts, Family.SHARED, setting)
 
 
@@ -44,9 +45,17 @@ def _of_other_owners(facts: Facts) -> dict[str, list[Ref]]:
     # Each Pulumi resource is an instance of its own, also while both are known only as `pulumi`.
     is_unique = (tool := facts.policy.tools.of(owner)) is not None and tool.random_instance
     for ref, its_owner in facts.contents().owned.items():
-        if its_owner != owner or is_unique:
+        if (its_owner != owner or is_unique) and not _is_a_clone(facts, ref, its_owner):
             others[its_owner].append(ref)
     return {each: held for each, held in others.items() if not _is_gone(facts, each)}
+
+
+def _is_a_clone(facts: Facts, ref: Ref, owner: str) -> bool:
+    """A program that clones a release's object into other namespaces, annotations and all, looks like Helm itself."""
+    tool = facts.policy.tools.of(owner)
+    if not tool or not tool.embeddable or instance_of(owner).startswith(f"{ref.namespace}/"):
+        return False
+    return facts.policy.ledgers(tool.name).lists(owner, ref) is False
 
 
 def _is_gone(facts: Facts, owner: str) -> bool:

@@ -1,6 +1,7 @@
-"""What a refused delete says: whose the object is, how to make the tool leave it alone, and the override last."""
+"""What a refused delete says: whose the object is, how to keep it, and the override last."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from upsert_guard.policy import marks
@@ -9,12 +10,15 @@ from upsert_guard.policy.marks import FIGHT, MOVES, Mode
 from upsert_guard.policy.messages.text import first_few, plain, target
 from upsert_guard.policy.object_rules import ProtectRule
 from upsert_guard.policy.objects import NAMESPACE, Meta, OwnerReference, Ref, User
+from upsert_guard.policy.standing import Standing
+from upsert_guard.policy.standing.former_owners import has_arrived
 from upsert_guard.policy.tools.catalog import Catalog
 from upsert_guard.policy.tools.tool import Tool
 
 # `ledgers/` looks for these words, to tell an instance that is only held from one that is refused.
 IS_HELD = "is not pruned yet"
 PREVIEW = "This dry run passes, but enforce mode refuses the write itself:"
+_MOST_NAMED = 20
 
 
 def let_through(mode: Mode, setting: str = "") -> str:
@@ -34,9 +38,26 @@ def _disposable(ref: Ref) -> str:
     return "If it is disposable, list it under `throwaway`. " if ref.type == NAMESPACE else ""
 
 
-def _forget(tools: Iterable[Tool], what: str = "it", meta: Meta | None = None) -> str:
-    how = "; ".join(f"{tool.name}: {tool.how_to_forget(meta)}" for tool in tools)
-    return f"To stop managing {what}, make the tool forget it{how and f' ({how})'}."
+def forget(ref: Ref, tools: Iterable[Tool], meta: Meta | None = None) -> str:
+    how = "; ".join(f"{tool.name}: {tool.how_to_forget(ref, meta)}" for tool in tools)
+    return f"make the tool forget it{how and f' ({how})'}"
+
+
+def _keep(ref: Ref, tools: Iterable[Tool], meta: Meta | None = None) -> str:
+    return f"To keep it, {forget(ref, tools, meta)}."
+
+
+def _counted(held: Iterable[Ref]) -> str:
+    """Anybody can send the guard a review, so an answer names no object that the request does not."""
+    return first_few([f"{kind} ({count})" for kind, count in sorted(Counter(each.kind for each in held).items())])
+
+
+def named(held: Iterable[Ref]) -> str:
+    return first_few([str(each) for each in sorted(held)], _MOST_NAMED)
+
+
+def _for_names(ref: Ref) -> str:
+    return f"`upsert-guard explain {target(ref)}` names them."
 
 
 def _whose(owner: str, meta: Meta) -> str:
@@ -44,22 +65,34 @@ def _whose(owner: str, meta: Meta) -> str:
     return f"owner: {plain(owner)}" + (f"; written by {first_few(writers)}" if owner == NOBODY and writers else "")
 
 
-def protected(tools: Catalog, ref: Ref, meta: Meta, owner: str, bound: list[Tool]) -> str:
+def protected(tools: Catalog, standing: Standing, bound: list[Tool]) -> str:
     """`bound` holds the deleting user's tools."""
-    label, record, tool = meta.get(marks.PROTECTED), marks.record_of(ref, meta), tools.of(owner)
-    likely = [tool] if tool else []
-    if label == "manual":
+    ref, meta, record, owner = standing.ref, standing.meta, standing.record, standing.owner
+    likely, way_on, comes_first = [tools.of(owner)], "", False
+    if standing.label == "manual":
         why = f"it was protected by hand (owner: {plain(owner)})"
-    elif label == "contested":
+    elif standing.label == "contested":
         why = f"it is contested: it belongs to {plain(owner)}, and another owner has claimed it"
         if not record or record.how not in (*MOVES, FIGHT):
             # The tool that was refused is likely the one deleting it now, and nothing says which that was.
             likely = [each for each in tools if (each.deletes_when_refused or each.back_out) and not each.moves]
+            way_on = f"Then run `upsert-guard unprotect {target(ref)}`."
+    elif record and not has_arrived(tools, standing):
+        why = f"{plain(owner)} has yet to adopt it from {plain(record.source)}"
+        likely = [tools.of(record.source) or tools.of(owner)]
+        way_on = f"To give the adoption up, run `upsert-guard adopt {target(ref)} --owner {NOBODY}`."
     else:
         why = f"{plain(owner)} adopted it" + (f" from {plain(record.source)} at {plain(record.at)}" if record else "")
-    return (
-        f"{plain(str(ref))} is protected from deletion: {why}. {_forget(bound or likely, meta=meta)} {_override(ref)}"
-    )
+        if record and record.how not in MOVES:
+            way_on = (
+                f"To finish the adoption, so that only its owner deletes it, run `upsert-guard settle {target(ref)}`."
+            )
+            # It is the way on for a former owner that still lists the object. Flux's and Argo CD's users are known.
+            former = tools.of(record.source)
+            comes_first = former is not None and (former in bound if bound else not former.moves)
+    keep = _keep(ref, bound or filter(None, likely), meta)
+    advice = " ".join(filter(None, (way_on, keep) if comes_first else (keep, way_on)))
+    return f"{plain(str(ref))} is protected from deletion: {why}. {advice} {_override(ref)}"
 
 
 def still_listed(ref: Ref, others: list[str], tool: Tool) -> str:
@@ -89,7 +122,7 @@ def prune_unchecked(ref: Ref, problem: str) -> str:
 def patched(ref: Ref, meta: Meta, owner: str, patcher: str, tool: Tool) -> str:
     return (
         f"{plain(str(ref))} ({_whose(owner, meta)}) was only patched by {plain(patcher)}, which would now delete all "
-        f"of it. {_forget([tool], meta=meta)} {_override(ref)}"
+        f"of it. {_keep(ref, [tool], meta)} {_override(ref)}"
     )
 
 
@@ -111,7 +144,7 @@ def replaced_binding(ref: Ref, owner: str) -> str:
 def by_rule(ref: Ref, meta: Meta, owner: str, rule: ProtectRule, deleters: list[Tool]) -> str:
     return (
         f"{plain(str(ref))} ({_whose(owner, meta)}) is protected from deletion by {rule} in the guard's configuration. "
-        f"{_forget(deleters, meta=meta)} {_override(ref)}"
+        f"{_keep(ref, deleters, meta)} {_override(ref)}"
     )
 
 
@@ -121,7 +154,7 @@ def foreign(ref: Ref, meta: Meta, owner: str, user: User, bound: list[Tool], mar
     who = "whose user" if offer else f"whose user {plain(user.username)}"
     return (
         f"{plain(str(ref))} ({_whose(owner, meta)}) does not belong to {' or '.join(tool.name for tool in bound)}, "
-        f"{who} would delete it.{copied} {_forget(bound, meta=meta)} {offer}{_disposable(ref)}{_override(ref)}"
+        f"{who} would delete it.{copied} {_keep(ref, bound, meta)} {offer}{_disposable(ref)}{_override(ref)}"
     )
 
 
@@ -135,7 +168,14 @@ def _kubectl_too(user: User, bound: list[Tool]) -> str:
 def other_instances(ref: Ref, owner: str, deleter: str, bound: list[Tool]) -> str:
     return (
         f"{plain(str(ref))} now belongs to {plain(owner)}, and {plain(deleter)} would delete it. "
-        f"{_forget(bound)} {_override(ref)}"
+        f"{_keep(ref, bound)} {_override(ref)}"
+    )
+
+
+def disowned(ref: Ref, deleter: str, bound: list[Tool]) -> str:
+    return (
+        f"{plain(str(ref))} no longer has the annotations of {plain(deleter)}, which would delete it. "
+        f"{_keep(ref, bound)} {_override(ref)}"
     )
 
 
@@ -151,29 +191,28 @@ def parent_unchecked(ref: Ref, kind: str) -> str:
 
 
 def holds_protected(ref: Ref, owner: str, held: Collection[Ref], by_rule_only: bool, deleters: list[Tool]) -> str:
-    named = first_few([str(each) for each in sorted(held)])
-    lift = "The guard's `protect` rules match them." if by_rule_only else "`upsert-guard unprotect` frees each."
+    by_what = "objects that a `protect` rule matches" if by_rule_only else "protected objects"
     return (
-        f"{plain(str(ref))} (owner: {plain(owner)}) contains protected objects: {named}. {lift} "
-        f"{_forget(deleters, f'the {ref.kind}')} {_override(ref)}"
+        f"{plain(str(ref))} (owner: {plain(owner)}) contains {by_what}: {_counted(held)}. {_for_names(ref)} "
+        f"{_keep(ref, deleters)} {_override(ref)}"
     )
 
 
 def shared(ref: Ref, owner: str, others: Mapping[str, Collection[Ref]], is_whole: bool, deleters: list[Tool]) -> str:
-    total = sum(map(len, others.values()))
+    held = [each for refs in others.values() for each in refs]
     return (
-        f"{plain(str(ref))} (owner: {plain(owner)}) still holds {'' if is_whole else 'at least '}{total} "
-        f"object{'s' * (total > 1)} of {'another owner' if len(others) == 1 else f'{len(others)} other owners'}: "
-        f"{tally(others)}. Remove those with their own tools first. "
-        f"{_forget(deleters, f'the {ref.kind}')} {_disposable(ref)}{_override(ref)}"
+        f"{plain(str(ref))} (owner: {plain(owner)}) still holds {'' if is_whole else 'at least '}{len(held)} "
+        f"object{'s' * (len(held) > 1)} of {'another owner' if len(others) == 1 else f'{len(others)} other owners'}: "
+        f"{_counted(held)}. {_for_names(ref)} {_keep(ref, deleters)} If it is to go, remove those with their own "
+        f"tools first. {_disposable(ref)}{_override(ref)}"
     )
 
 
 def hand_made(ref: Ref, owner: str, held: Collection[Ref], bound: list[Tool]) -> str:
     return (
         f"{plain(str(ref))} (owner: {plain(owner)}) holds hand-made objects, which no tool would bring back: "
-        f"{first_few([str(each) for each in sorted(held)])}. Save and delete those first. "
-        f"{_forget(bound, f'the {ref.kind}')} {_disposable(ref)}{_override(ref)}"
+        f"{_counted(held)}. {_for_names(ref)} {_keep(ref, bound)} If it is to go, save and delete those first. "
+        f"{_disposable(ref)}{_override(ref)}"
     )
 
 
@@ -216,26 +255,34 @@ def own_namespace(ref: Ref) -> str:
     )
 
 
-def new_parent(ref: Ref, meta: Meta, owner: str, parents: list[OwnerReference]) -> str:
-    named = first_few([f"{each.kind} {each.name}" for each in parents])
+def parents_of(meta: Meta) -> str:
+    return first_few([f"{each.kind} {each.name}" for each in meta.owner_references or ()])
+
+
+def kept(ref: Ref, meta: Meta, why: str) -> str:
+    return f"{plain(str(ref))} {why}, so it is to outlive its parent {parents_of(meta)}".rstrip() + "."
+
+
+def kept_waiting(ref: Ref, meta: Meta) -> str:
     return (
-        f"{plain(str(ref))} ({_whose(owner, meta)}) is protected from deletion, and a new ownerReference would have it "
-        f"deleted along with {named}. Tell the writer to set no reference, or give it another object. "
-        + _override(ref, "allow that")
+        f"{plain(str(ref))} is kept from the garbage collector, but its ownerReferences could not be taken off. "
+        f"Remove them yourself, or a foreground delete of {parents_of(meta)} will wait. {_override(ref)}"
     )
 
 
 def captured(ref: Ref, meta: Meta, owner: str, user: User, parents: list[OwnerReference]) -> str:
     return (
-        f"{plain(str(ref))} ({_whose(owner, meta)}) would be deleted along with "
+        f"{plain(str(ref))} ({_whose(owner, meta)}) would become the child of "
         f"{first_few([f'{each.kind} {each.name}' for each in parents])}, whose operator did not make it. "
         "Give the operator another name to write, or tell it to set no ownerReference. If it adopts by design, "
         f"configure `exempt.users: [{json.dumps(plain(user.username))}]`. {_override(ref, 'allow that')}"
     )
 
 
-def emptied(ref: Ref, meta: Meta, owner: str, writers: list[Tool]) -> str:
+def emptied(ref: Ref, meta: Meta, owner: str, writer: Tool | None) -> str:
+    # What keeps a tool from pruning an object does not keep it from applying an empty one.
+    keep = _keep(ref, [writer]) if writer and writer.back_out else "To keep it, put its data back in the manifest."
     return (
         f"{plain(str(ref))} ({_whose(owner, meta)}) is protected from deletion, and this write would remove all of "
-        f"its data. {_forget(writers)} {_override(ref, 'empty it')}"
+        f"its data. {keep} {_override(ref, 'empty it')}"
     )

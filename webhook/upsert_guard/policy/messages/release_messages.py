@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from upsert_guard.policy import marks
 from upsert_guard.policy.ids import instance_of
 from upsert_guard.policy.messages.delete_messages import allow_delete
-from upsert_guard.policy.messages.text import first_few, plain, shell_word, target
+from upsert_guard.policy.messages.text import annotate, first_few, plain, shell_word, target
 from upsert_guard.policy.objects import Ref
 from upsert_guard.policy.tools.helm import HELM
 from upsert_guard.policy.verdict import Decision, Family, Outcome
@@ -17,7 +17,6 @@ _WHY = {
     Family.HAND_MADE: "holds hand-made objects",
     Family.OWN_NAMESPACE: "is the guard's own",
 }
-_ANNOTATE = f"kubectl annotate --field-manager={marks.GUARD_MANAGER} --overwrite"
 
 
 def _listed(found: Mapping[Ref, Decision]) -> str:
@@ -26,25 +25,25 @@ def _listed(found: Mapping[Ref, Decision]) -> str:
             return "holds protected objects"
         return _WHY.get(decision.rule, f"is protected: {decision.reason}")
 
-    return first_few([f"{ref} (owner: {each.owner}; {why(each)})" for ref, each in found.items()], _MOST_LISTED)
+    named = [f"{ref} ({each.owner and f'owner: {each.owner}; '}{why(each)})" for ref, each in found.items()]
+    return first_few(named, _MOST_LISTED)
 
 
-def _first(found: Mapping[Ref, Decision]) -> tuple[str, str]:
-    """How to speak of the objects, and the first of them as a command's arguments."""
-    return "it" if len(found) == 1 else "each", target(next(iter(found)))
+def _first(found: Mapping[Ref, Decision]) -> tuple[str, Ref]:
+    """How to speak of the objects, and the first of them."""
+    return "it" if len(found) == 1 else "each", next(iter(found))
 
 
 def removed(operation: str, found: Mapping[Ref, Decision]) -> str:
-    (each, first), is_refused = _first(found), any(one.outcome is Outcome.DENIED for one in found.values())
-    start = (
-        f"Helm's {operation} was stopped before it began"
-        if is_refused
-        else f"Enforce mode would stop Helm's {operation}"
-    )
+    each, first = _first(found)
+    if not any(one.outcome is Outcome.DENIED for one in found.values()):
+        return f"Helm's {operation} was let through, but enforce mode would stop it, since it deletes {_listed(found)}."
+    adopted = next((ref for ref, one in found.items() if one.reason == "adopted"), None)
+    finish = f"To finish an adoption, run `upsert-guard settle {target(adopted)}`. " if adopted else ""
     return (
-        f"{start}, since it would delete {_listed(found)}. Put {each} back in the chart, or have Helm leave {each} "
-        f"in the cluster: {_ANNOTATE} {first} {HELM.keep_annotation} . To delete {each} anyway: "
-        + allow_delete(next(iter(found)))
+        f"Helm's {operation} was stopped before it began, since it would delete {_listed(found)}. "
+        f"To have Helm leave {each} in the cluster, run `{annotate(first, HELM.keep_annotation)}`. "
+        f"Or put {each} back in the chart. {finish}To delete {each} anyway: {allow_delete(first)}"
     )
 
 
@@ -53,11 +52,11 @@ def stopping(release: str, revision: str, operation: str, found: Mapping[Ref, De
     (each, first), (namespace, _, name) = _first(found), instance_of(release).partition("/")
     start = f"Helm's {operation} may stop half-way, since it may not delete {_listed(found)}."
     if operation != "uninstall":
-        return f"{start} To go on, have Helm leave {each}: {_ANNOTATE} {first} {HELM.keep_annotation}"
+        return f"{start} To have Helm leave {each} and go on, run `{annotate(first, HELM.keep_annotation)}`."
     return (
-        f"{start} To keep {each}, run `upsert-guard settle {first}` and uninstall again. To bring the release back: "
-        f"`helm rollback {shell_word(name)} {shell_word(revision)} -n {shell_word(namespace)}`. To delete {each} "
-        f"anyway: {allow_delete(next(iter(found)))}"
+        f"{start} To keep {each}, run `upsert-guard settle {target(first)}` and uninstall again. To bring the release "
+        f"back: `helm rollback {shell_word(name)} {shell_word(revision)} -n {shell_word(namespace)}`. To delete {each} "
+        f"anyway: {allow_delete(first)}"
     )
 
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from upsert_guard.policy.marks import GUARD_MANAGER
 from upsert_guard.policy.objects import Ref
 
 _LONGEST = 400
@@ -23,6 +24,11 @@ def shell_word(text: str) -> str:
 def target(ref: Ref) -> str:
     """The object as the arguments of a command."""
     return shell_word(ref.argument) + (f" -n {shell_word(ref.namespace)}" if ref.namespace else "")
+
+
+def annotate(ref: Ref, pair: str) -> str:
+    """Returns the command that sets an annotation. Flux would remove one that is set under kubectl's own name."""
+    return f"kubectl annotate --field-manager={GUARD_MANAGER} --overwrite {target(ref)} {shell_word(pair)}"
 
 
 def first_few(items: list[str], most: int = 5) -> str:

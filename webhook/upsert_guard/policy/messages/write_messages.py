@@ -6,7 +6,8 @@ from upsert_guard.policy import marks
 from upsert_guard.policy.claims.claim import Claim
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.marks import FIGHT, Mode
-from upsert_guard.policy.messages.text import first_few, plain, shell_word, target
+from upsert_guard.policy.messages.delete_messages import forget
+from upsert_guard.policy.messages.text import annotate, first_few, plain, shell_word, target
 from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Key, Meta, Ref, User, Write
 
 DRY_RUN = "This dry run passes, since a preview looks the same; a real takeover will be refused."
@@ -15,14 +16,17 @@ PUT_BACK = "upsert-guard put back"
 CHANGED_BACK = "This write was let through but changed back, since a refusal would crash Argo CD."
 UNREFUSABLE = "This write was let through, since a refusal would crash Argo CD."
 UNPROTECTABLE = (
-    "It was let through and recorded as adopted: the guard could not protect it first, "
-    "and the tool deletes what it is refused."
+    "It was let through, since the guard could not protect it first and the tool deletes what it is refused. "
+    "It is recorded as adopted, and is now protected from deletion."
 )
 
 
 def belongs_to(owner: str, meta: Meta, is_gone: bool = False) -> str:
+    """`owner` is empty where the reader may not learn it."""
     if is_gone:
-        return f"was left by {plain(owner)}, which was not found"
+        return f"was left by {plain(owner) or 'an owner'}, which was not found"
+    if not owner:
+        return "already exists"
     if owner != NOBODY:
         return f"belongs to {plain(owner)}"
     writers = list(dict.fromkeys(entry.manager for entry in meta.entries if entry.manager != BEFORE_FIRST_APPLY))
@@ -30,12 +34,16 @@ def belongs_to(owner: str, meta: Meta, is_gone: bool = False) -> str:
 
 
 def let_through(mode: Mode) -> str:
-    return f"It was let through in {mode} mode, and is now protected from deletion."
+    return f"It was let through in {mode} mode, in which nothing stops its delete."
 
 
-def overridden(ref: Ref, warning: str) -> str:
-    rest = warning.replace(" is now protected", " would otherwise be protected")
-    return f"Nothing protects {plain(str(ref))} while it has the annotation {marks.ALLOW_DELETE.name}. {rest}"
+def unprotected(ref: Ref, why: str, warning: str) -> str:
+    """Makes a warning true for an object whose label has no effect."""
+    if " is now protected" not in warning:
+        return warning
+    return f"Nothing protects {plain(str(ref))} {why}. " + warning.replace(
+        " is now protected", " would otherwise be protected"
+    )
 
 
 def as_forecast(message: str) -> str:
@@ -62,15 +70,34 @@ def consent_from_gone(ref: Ref, tool: str) -> str:
     return f"To allow such takeovers, configure `consent: [{{{rule}}}]`."
 
 
-def _advice(ref: Ref, claim: Claim, owner: str) -> str:
+def _advice(ref: Ref, old: Meta, claim: Claim, owner: str) -> str:
+    contributors = ",".join(filter(None, (old.get(marks.CONTRIBUTORS), claim.claimant)))
     advice = claim.tool.advice.replace("{claimant}", plain(claim.claimant)).replace("{owner}", plain(owner))
     if not claim.tool.patches_metadata:
         return advice
     rule = f"to: {claim.tool.name}, as: contributor, names: [{json.dumps(plain(ref.name))}]"
-    return f"{advice.removesuffix('.')}, or configure `consent: [{{{rule}}}]`."
+    permit = annotate(ref, f"{marks.CONTRIBUTORS.name}={contributors}")
+    return f"{advice} For a patch resource, run `{permit}`, or configure `consent: [{{{rule}}}]`.".lstrip()
 
 
-def takeover(write: Write, old: Meta, claim: Claim, owner: str, consequence: str, is_gone: bool = False) -> str:
+def _ways_out(ref: Ref, old: Meta, claim: Claim, owner: str, consequence: str, is_taken: bool) -> list[str]:
+    tool, advice = claim.tool, _advice(ref, old, claim, owner)
+    if is_taken:
+        # The tool now deletes the object as soon as it no longer lists it.
+        return [
+            f"To back out, first {forget(ref, [tool])}. Then take it out of the tool's manifests.",
+            f"Then run `upsert-guard adopt {target(ref)} --owner {NOBODY}`.",
+            advice,
+        ]
+    is_labelled = tool.back_out and consequence == CONTESTED
+    unprotect = f"Either way, then run `upsert-guard unprotect {target(ref)}`." if is_labelled else ""
+    return [tool.leave.replace("{target}", target(ref)), advice, tool.back_out, unprotect]
+
+
+def takeover(
+    write: Write, old: Meta, claim: Claim, owner: str, consequence: str, is_gone: bool = False, is_taken: bool = False
+) -> str:
+    """`is_taken` says that the write takes effect."""
     ref, claimant, losers = write.ref, plain(claim.claimant), _losers(old, write.new, claim.manager)
     record = marks.record_of(ref, old)
     whose = belongs_to(owner, old, is_gone)
@@ -79,9 +106,7 @@ def takeover(write: Write, old: Meta, claim: Claim, owner: str, consequence: str
         f"Managers that would lose fields: {first_few(losers)}." if losers else "",
         "The two keep undoing each other's content." if record and record.how == FIGHT and claim.tool.moves else "",
         consequence,
-        _advice(ref, claim, owner),
-        claim.tool.back_out,
-        f"Then run `upsert-guard unprotect {target(ref)}`." if claim.tool.back_out and consequence == CONTESTED else "",
+        *_ways_out(ref, old, claim, owner, consequence, is_taken),
         consent_from_gone(ref, claim.tool.name) if is_gone else "",
         consent(ref, claim.tool.name if claim.tool.random_instance else claim.claimant),
     )
@@ -107,7 +132,7 @@ def contested(ref: Ref, owner: str, claimant: str) -> str:
 
 
 def adopted_in_doubt(ref: Ref, claimant: str, why: str) -> str:
-    recorded = f"so it is recorded as adopted by {plain(claimant)} and protected from deletion"
+    recorded = f"so it is recorded as adopted by {plain(claimant)}, and is now protected from deletion"
     return _until_unprotected(ref, f"{why}, {recorded}. If that tool may delete it")
 
 

@@ -16,6 +16,10 @@ DROPS_MODE = "drops-mode"
 
 def keep_known(policy: Policy, write: Write, verdict: Verdict) -> Verdict:
     old, manager = write.old, write.manager
+    # Flux renames kubectl's entries to its own, and then removes whatever they list and its manifest does not.
+    is_set_by_hand = manager in marks.HAND_EDITORS and write.new.in_manifest(manager, marks.MODE)
+    if write.ref.type == NAMESPACE and is_set_by_hand and old and old.get(marks.MODE) != write.new.get(marks.MODE):
+        verdict.edit.unlisted += [marks.MODE] * (policy.recorder and not verdict.denied)
     if write.ref.type != NAMESPACE or not old or not old.has(marks.MODE) or write.new.has(marks.MODE) or verdict.denied:
         return verdict
     # A typed resource names no manager in its requests.

@@ -91,7 +91,8 @@ def _embedded_author(tools: Catalog, entry: Entry, meta: Meta) -> tuple[Tool, st
     if not tool or meta.owner_references or entry.manager.startswith("kubectl") or entry.manager in marks.LABEL_SETTERS:
         return None
     keys = (tool.markers[0].keys[0], tool.hook_key, _RECORD_LABEL if meta.get(_RECORD_LABEL) == tool.name else None)
-    return (tool, tool.name) if any(key and meta.has(key) and entry.lists(key) for key in keys) else None
+    sets_one = any(key and meta.has(key) and entry.lists(key) for key in keys)
+    return (tool, tool.name) if sets_one and not marks.is_cloner(entry) else None
 
 
 def author_of(tools: Catalog, entry: Entry, meta: Meta) -> tuple[Tool, str] | None:

@@ -8,7 +8,10 @@ from upsert_guard.policy.tools.tool import CONSENT_IN_GIT, Encounter, Tool, Tool
 
 _INSTALLATION = Key("annotations", "argocd.argoproj.io/installation-id")
 SYNC_OPTIONS = Key("annotations", "argocd.argoproj.io/sync-options")
-_ACCOUNTS = patterns("system:serviceaccount:*:argocd-application-controller")
+# Argo CD's operator puts the name of its resource in front.
+_ACCOUNTS = patterns("system:serviceaccount:*argocd-application-controller")
+# `argocd cluster add` makes this one. What people do in Argo CD's own interface comes under it too.
+_REMOTE = patterns("system:serviceaccount:kube-system:argocd-manager")
 _MAKERS = (BEFORE_FIRST_APPLY, *marks.CREATORS)
 
 
@@ -53,7 +56,7 @@ ARGOCD = Tool(
     ),
     other_names=patterns("argocd-application-controller"),
     libraries=patterns("kubectl"),
-    users=_ACCOUNTS,
+    users=(*_ACCOUNTS, *_REMOTE),
     own_accounts=_ACCOUNTS,
     folds=patterns("kubectl-client-side-apply", "argocd-controller"),
     unmarked_kinds=(NAMESPACE, CRD),
@@ -63,12 +66,12 @@ ARGOCD = Tool(
     has_lists=True,
     lists_ahead=True,
     warn_on_dry_run=True,
+    leave="Remove it from the Application.",
     advice=(
-        "Remove it from the Application. To only add fields, annotate a partial manifest with "
+        "To only add fields, annotate a partial manifest with "
         "upsert-guard.io/intent=patch and "
         f"argocd.argoproj.io/sync-options=ServerSideApply=true,Prune=false,Delete=false. {CONSENT_IN_GIT}"
     ),
-    forget="annotate it with argocd.argoproj.io/sync-options=Prune=false,Delete=false",
     keeps=(SYNC_OPTIONS, "Prune=false,Delete=false"),
     is_own_object=_is_own_object,
 )

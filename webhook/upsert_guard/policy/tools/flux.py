@@ -7,6 +7,8 @@ from upsert_guard.policy.tools.tool import CONSENT_IN_GIT, Encounter, Tool, Tool
 
 _OPERATOR_KEEPS = Key("annotations", "fluxcd.controlplane.io/prune"), "disabled"
 _ACCOUNTS = patterns("system:serviceaccount:*:kustomize-controller", "system:serviceaccount:*:flux-operator")
+# On Azure, both kustomize-controller and helm-controller impersonate this account.
+APPLIER = "system:serviceaccount:*:flux-applier"
 
 
 def owner_labels(group: str, kind: str = "", keeps: tuple[Key, str] | None = None) -> ToolMarker:
@@ -31,17 +33,17 @@ FLUX = Tool(
     ),
     folds=patterns("kubectl", "kubectl*", BEFORE_FIRST_APPLY, "kustomize-controller", "helm", "flux"),
     installers=patterns("flux"),
-    users=_ACCOUNTS,
+    users=(*_ACCOUNTS, *patterns(APPLIER)),
     own_accounts=_ACCOUNTS,
     own_groups=("kustomize.toolkit.fluxcd.io", "fluxcd.controlplane.io"),
     moves=True,
     has_lists=True,
+    leave="Remove it from the Kustomization.",
     advice=(
-        "Remove it from the Kustomization. To only add fields, annotate a partial manifest with "
+        "To only add fields, annotate a partial manifest with "
         "upsert-guard.io/intent=patch, kustomize.toolkit.fluxcd.io/ssa=merge and "
         f"kustomize.toolkit.fluxcd.io/prune=disabled. {CONSENT_IN_GIT}"
     ),
-    forget="annotate it with kustomize.toolkit.fluxcd.io/prune=disabled",
     keeps=(Key("annotations", "kustomize.toolkit.fluxcd.io/prune"), "disabled"),
     is_own_object=_was_bootstrapped,
 )

@@ -3,6 +3,7 @@
 from upsert_guard.policy.ids import NOBODY, instance_of
 from upsert_guard.policy.objects import CRD, NAMESPACE, Key
 from upsert_guard.policy.patterns import patterns
+from upsert_guard.policy.tools.flux import APPLIER
 from upsert_guard.policy.tools.tool import Encounter, Tool, ToolMarker
 
 # Terraform's provider writes under its binary's name, which ends in its version.
@@ -25,7 +26,7 @@ HELM = Tool(
             (Key("annotations", "meta.helm.sh/release-namespace"), Key("annotations", "meta.helm.sh/release-name"))
         ),
     ),
-    users=patterns("system:serviceaccount:*:helm-controller"),
+    users=patterns("system:serviceaccount:*:helm-controller", APPLIER),
     folds=_MANAGERS,
     embeddable=True,
     mistaken_ids=patterns("terraform:provider-helm", "terraform:provider-helm*"),
@@ -33,8 +34,12 @@ HELM = Tool(
     unmarked_kinds=(NAMESPACE, CRD),
     own_groups=("helm.toolkit.fluxcd.io", "source.toolkit.fluxcd.io"),
     deletes_when_refused=True,
-    advice="Rename it in the chart or leave it out. If a failed revision lists it, first run `upsert-guard settle`.",
-    forget="set helm.sh/resource-policy: keep on it in the chart",
+    leave=(
+        "If a failed revision lists it, run `upsert-guard settle {target}`. "
+        "Then rename it in the chart or leave it out."
+    ),
+    advice="",
+    forget="annotate it with helm.sh/resource-policy=keep, or in an uninstall `upsert-guard settle {target}`",
     keeps=(KEEP, "keep"),
     is_own_object=_is_the_releases_namespace,
 )

@@ -3,8 +3,6 @@
 All but the last prune what has their marker, as Flux does. So a move between two of their instances must pass.
 """
 
-from typing import Any
-
 from upsert_guard.policy.ids import NOBODY
 from upsert_guard.policy.objects import BEFORE_FIRST_APPLY, Key
 from upsert_guard.policy.patterns import patterns
@@ -12,10 +10,6 @@ from upsert_guard.policy.tools.flux import owner_labels
 from upsert_guard.policy.tools.tool import CONSENT_IN_GIT, Encounter, Tool, ToolMarker
 
 _COMPOSITE = Key("labels", "crossplane.io/composite")
-
-
-def _kept_by(name: str, value: str) -> dict[str, Any]:
-    return {"keeps": (Key("annotations", name), value), "forget": f"annotate it with {name}={value}"}
 
 
 def _is_the_composites_child(_tool: Tool, encounter: Encounter) -> bool:
@@ -34,8 +28,9 @@ KAPP = Tool(
     # It names no field manager, so the API server records the program's name.
     other_names=patterns("kapp"),
     moves=True,
-    advice=f"Remove it from the app. {CONSENT_IN_GIT}",
-    **_kept_by("kapp.k14s.io/delete-strategy", "orphan"),
+    leave="Remove it from the app.",
+    advice=CONSENT_IN_GIT,
+    keeps=(Key("annotations", "kapp.k14s.io/delete-strategy"), "orphan"),
 )
 TIMONI = Tool(
     "timoni",
@@ -43,8 +38,9 @@ TIMONI = Tool(
     markers=(owner_labels("instance.timoni.sh"),),
     folds=patterns("kubectl", "kubectl*", BEFORE_FIRST_APPLY, "helm"),
     moves=True,
-    advice=f"Remove it from the module. {CONSENT_IN_GIT}",
-    **_kept_by("action.timoni.sh/prune", "disabled"),
+    leave="Remove it from the module.",
+    advice=CONSENT_IN_GIT,
+    keeps=(Key("annotations", "action.timoni.sh/prune"), "disabled"),
 )
 KRO = Tool(
     "kro",
@@ -66,8 +62,9 @@ CONFIG_SYNC = Tool(
     users=patterns(*(f"system:serviceaccount:config-management-system:{each}-reconciler*" for each in ("root", "ns"))),
     own_groups=("configsync.gke.io", "kpt.dev"),
     moves=True,
-    advice=f"Remove it from the source. {CONSENT_IN_GIT}",
-    **_kept_by("client.lifecycle.config.k8s.io/deletion", "detach"),
+    leave="Remove it from the source.",
+    advice=CONSENT_IN_GIT,
+    keeps=(Key("annotations", "client.lifecycle.config.k8s.io/deletion"), "detach"),
 )
 TANKA = Tool(
     "tanka",
@@ -78,7 +75,8 @@ TANKA = Tool(
     # `tk diff` is a dry run, and `tk delete` goes by the names in the environment.
     warn_on_dry_run=True,
     deletes_when_refused=True,
-    advice=f"Remove it from the environment. {CONSENT_IN_GIT}",
+    leave="Remove it from the environment.",
+    advice=CONSENT_IN_GIT,
     forget="take it out of the environment, and remove its label tanka.dev/environment",
 )
 COMPOSITION = Tool(
@@ -87,8 +85,7 @@ COMPOSITION = Tool(
     # Crossplane lists the object before it applies, and then stops at a listed one that it has not marked.
     advice=(
         "Give it another name in the composition, or consent. Either way, then take it out of the composite's "
-        "resourceRefs. It would be deleted with the composite, so `adopt` needs `upsert-guard allow-delete` after it. "
-        + CONSENT_IN_GIT
+        f"resourceRefs. {CONSENT_IN_GIT}"
     ),
     forget="take it out of the composite's resourceRefs, and remove its ownerReference",
     is_own_object=_is_the_composites_child,

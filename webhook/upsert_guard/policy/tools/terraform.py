@@ -25,8 +25,8 @@ TERRAFORM = Tool(
     ),
     rejects_annotations=True,
     patches_metadata=True,
-    advice=("For a patch resource, annotate it with upsert-guard.io/contributors={claimant}."),
-    back_out="To back out of an import, run `terraform state rm` before you take its block out.",
+    advice="",
+    back_out="To back out of an import, run `terraform state rm`, and only then take its block out.",
     forget="run `terraform state rm`, or use a removed block with destroy = false",
     is_own_object=_was_made_as_typed,
 )

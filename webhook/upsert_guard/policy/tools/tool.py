@@ -10,10 +10,12 @@ import msgspec
 from upsert_guard.errors import GuardError
 from upsert_guard.policy import marks
 from upsert_guard.policy.ids import instance_of, is_bare, owner_id
+from upsert_guard.policy.messages.text import annotate, target
 from upsert_guard.policy.objects import ACCOUNT_PREFIX, CRD, Key, Meta, Ref, User
 from upsert_guard.policy.patterns import Pattern, matches
 
 _ANY = "(any)"
+_FORGET = "remove it from the tool's state without deleting it"
 CONSENT_IN_GIT = "To consent in Git, add the annotation upsert-guard.io/adopt-from={owner} to the manifest."
 
 
@@ -66,7 +68,8 @@ class Encounter(msgspec.Struct):
 
 
 def is_kept_by(keeps: tuple[Key, str] | None, meta: Meta) -> bool:
-    return keeps is not None and keeps[1] in meta.get(keeps[0])
+    """The annotation may be a list, in any order and with other items too."""
+    return keeps is not None and set(keeps[1].split(",")) <= {each.strip() for each in meta.get(keeps[0]).split(",")}
 
 
 def _never(_tool: "Tool", _encounter: Encounter) -> bool:
@@ -128,10 +131,13 @@ class Tool(msgspec.Struct, frozen=True):
     patches_metadata: bool = False
     # The instance differs on every attempt, so consent can name only the tool: `pulumi`, not `pulumi:1a2b`.
     random_instance: bool = False
+    # In a refusal: how to leave the object alone, and then what else can be done.
+    leave: str = ""
     advice: str = "To add fields without owning it, put the annotation upsert-guard.io/intent=patch in the manifest."
     # Set if a refused object can stay in the tool's state, so that giving up on it deletes it: how to avoid that.
     back_out: str = ""
-    forget: str = "remove it from the tool's state without deleting it"
+    # How to make it forget an object, if not by `keeps`. `{target}` stands for the object.
+    forget: str = ""
     # The annotation, and its value, that keep the tool from pruning a live object.
     keeps: tuple[Key, str] | None = None
     # Whether the object is the claimant's own all the same, since the tool made or named it in another way.
@@ -144,9 +150,12 @@ class Tool(msgspec.Struct, frozen=True):
     def is_told_to_keep(self, meta: Meta) -> bool:
         return is_kept_by(self._own_keeps(meta) or self.keeps, meta)
 
-    def how_to_forget(self, meta: Meta | None) -> str:
-        keeps = self._own_keeps(meta) if meta else None
-        return f"annotate it with {keeps[0].name}={keeps[1]}" if keeps else self.forget
+    def how_to_forget(self, ref: Ref, meta: Meta | None = None) -> str:
+        own = self._own_keeps(meta) if meta else None
+        keeps = own or self.keeps
+        if keeps and (own or not self.forget):
+            return f"run `{annotate(ref, f'{keeps[0].name}={keeps[1]}')}`"
+        return (self.forget or _FORGET).replace("{target}", target(ref))
 
     def _own_keeps(self, meta: Meta) -> tuple[Key, str] | None:
         return next((marker.keeps for marker in self.markers if marker.read(meta)), None)

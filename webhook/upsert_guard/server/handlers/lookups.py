@@ -32,6 +32,11 @@ class Home(Protocol):
         """Takes the guard out of the write path if its Namespace now turns out to be deleted."""
 
 
+class Orphaner(Protocol):
+    def orphan(self, review: Review, ref: Ref, live: Meta, deadline: float) -> bool:
+        """Takes the object's ownerReferences off, and returns whether it could."""
+
+
 class Examiner(Protocol):
     def examine(self, policy: Policy, release: Release, user: User, deadline: float) -> Examination:
         """Which of the objects that the release lists it may not have."""
@@ -55,6 +60,9 @@ class HelmPrograms(Protocol):
 class Contester(Protocol):
     def contest(self, review: Review, write: Write, old: Meta, deadline: float) -> bool:
         """Labels the live object `contested`, and returns whether it is now protected."""
+
+    def protect(self, review: Review, ref: Ref, old: Meta, values: dict[Key, str], deadline: float) -> bool:
+        """Writes these marks on the live object, and returns whether it is now protected."""
 
     def has_failed_lately(self, old: Meta) -> bool:
         """Whether that label could not be set on this object a moment ago."""

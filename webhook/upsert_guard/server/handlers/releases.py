@@ -22,7 +22,7 @@ from upsert_guard.policy.messages import release_messages
 from upsert_guard.policy.messages.text import first_few, plain
 from upsert_guard.policy.objects import Lookup, Meta, Ref, Write
 from upsert_guard.policy.scope import Policy
-from upsert_guard.policy.tools.helm import KEEP
+from upsert_guard.policy.tools.helm import HELM, KEEP
 from upsert_guard.policy.verdict import Decision, Family, Outcome, Verdict
 from upsert_guard.server.handlers.lookups import Contester, Examiner, LedgerSource, Removals
 from upsert_guard.server.report import Reporter
@@ -38,6 +38,12 @@ class _About(msgspec.Struct):
     ref: Ref
     live: Meta
     decision: Decision
+
+    def as_seen_from(self, namespace: str) -> "_About":
+        """A record can list any object, so the answer tells nothing of one outside the record's own namespace."""
+        if self.ref.namespace == namespace:
+            return self
+        return _About(self.resource, self.ref, Meta(), msgspec.structs.replace(self.decision, owner=""))
 
 
 class _Answer(msgspec.Struct):
@@ -83,9 +89,10 @@ class ReleaseHandler:
                 losses = self.removals.of_revision(policy, release, write.ref.namespace, leave, write.user, deadline)
 
         deadline += _REPORTING_SECONDS
-        answers = [*_of_claims(release, claims), *([_Answer(losses.sweeping)] if losses.sweeping else [])]
+        home = write.ref.namespace
+        answers = [*_of_claims(policy, release, claims, home), *([_Answer(losses.sweeping)] if losses.sweeping else [])]
         if losses.may_be_refused:
-            answers += _of_removals(release, losses)
+            answers += _of_removals(release, losses, home)
         elif not any(each.decision.outcome is Outcome.DENIED for each in answers):
             answers += self._let_go_on(review, write, release, losses, deadline)
         gaps = list(dict.fromkeys([*claims.gaps, *losses.gaps]))
@@ -93,10 +100,27 @@ class ReleaseHandler:
             passes = Decision(Family.ADOPTION, Outcome.ALLOWED, RELEASE, tool_of(release.id), NOBODY, release.id)
             answers = [_Answer(msgspec.structs.replace(passes, rule_id=RELEASE))]
         verdict = self._verdict(review, write, answers, deadline)
+        if not verdict.denied and not write.dry_run:
+            verdict.notices += self._protect_adopted(review, write, claims, deadline)
         if gaps:
             verdict.notices.append(self._unchecked(write, f"it could not look up {first_few(gaps, 3)}"))
             verdict.unchecked = True
         return verdict
+
+    def _protect_adopted(self, review: Review, write: Write, claims: Examination, deadline: float) -> list[str]:
+        """Records each adoption now, since Helm deletes an object that it fails to write. Returns the warnings.
+
+        Where that cannot be done, the recorder still marks the object when Helm writes it.
+        """
+        warnings = []
+        for found, verdict in claims.adoptions:
+            about, values = _about(review, found.resource), verdict.edit.marks
+            if self.contester.protect(about, found.ref, found.live, values, deadline):
+                self.reporter.report(
+                    about, Write(found.ref, write.user, write.manager, found.live, found.live), verdict
+                )
+                warnings += verdict.warnings
+        return warnings
 
     def _unchecked(self, write: Write, why: str) -> str:
         message = f"upsert-guard could not check the Helm release record {plain(str(write.ref))}: {why}."
@@ -110,15 +134,16 @@ class ReleaseHandler:
         operation, stopped, lost = release.operation or "uninstall", list[_About](), list[_About]()
         for resource, each in losses.removals:
             if each.needs_a_label and self.policy.recorder and not write.dry_run:
-                claim = Write(each.ref, write.user, write.manager, each.live, each.live)
-                each.is_stopped = self.contester.contest(_about(review, resource), claim, each.live, deadline)
+                # `contested` does not keep an object from its own release.
+                is_own = each.decision is not None and each.decision.owner == release.id
+                label, about = {marks.PROTECTED: "manual" if is_own else "contested"}, _about(review, resource)
+                each.is_stopped = self.contester.protect(about, each.ref, each.live, label, deadline)
             if decision := each.decision:
                 decision.outcome = Outcome.WARNED if decision.outcome is Outcome.DENIED else decision.outcome
                 (stopped if each.is_stopped else lost).append(_About(resource, each.ref, each.live, decision))
-        yield from _together(
-            stopped, partial(release_messages.stopping, release.id, write.new.get(REVISION), operation)
-        )
-        yield from _together(lost, partial(release_messages.not_stopped, operation))
+        stopping = partial(release_messages.stopping, release.id, write.new.get(REVISION), operation)
+        yield from _together(stopped, stopping, write.ref.namespace)
+        yield from _together(lost, partial(release_messages.not_stopped, operation), write.ref.namespace)
 
     def _verdict(self, review: Review, write: Write, answers: list[_Answer], deadline: float) -> Verdict:
         """The strictest answer is the record's. If it passes, every warning is given."""
@@ -150,27 +175,38 @@ def _strictest(parts: list[_About]) -> list[_About]:
     return [each for each in parts if each.decision.outcome is outcome]
 
 
-def _of_claims(release: Release, found: Examination) -> Iterable[_Answer]:
+def _of_claims(policy: Policy, release: Release, found: Examination, home: str) -> Iterable[_Answer]:
+    def is_listed(part: _About) -> bool:
+        if part.decision.outcome is not Outcome.DENIED:
+            return True
+        return release.operation != "install" and policy.ledgers(HELM.name).lists(release.id, part.ref) is not False
+
     def decide(parts: list[_About]) -> Decision:
-        breaches = [helm_records.Breach(each.ref, each.live, each.decision) for each in parts]
+        breaches = [helm_records.Breach(each.ref, each.live, each.decision, is_listed(each)) for each in parts]
         message = helm_records.explain(breaches, release.namespace, release.operation, release.server_side)
         reason = breaches[0].decision.reason if breaches[0].is_a_delete else RELEASE
         return msgspec.structs.replace(breaches[0].decision, reason=reason, message=message)
 
-    if parts := _strictest([_About(each.resource, each.ref, each.live, its.decision) for each, its in found.breaches]):
-        yield _Answer(decide(parts), [msgspec.structs.replace(each, decision=decide([each])) for each in parts])
+    parts = [_About(each.resource, each.ref, each.live, its.decision) for each, its in found.breaches]
+    return _answer(parts, decide, home)
 
 
-def _of_removals(release: Release, losses: Losses) -> Iterable[_Answer]:
+def _of_removals(release: Release, losses: Losses, home: str) -> Iterable[_Answer]:
     parts = [
         _About(resource, each.ref, each.live, each.decision) for resource, each in losses.removals if each.decision
     ]
-    return _together(parts, partial(release_messages.removed, release.operation))
+    return _together(parts, partial(release_messages.removed, release.operation), home)
 
 
-def _together(found: list[_About], say: Callable[[dict[Ref, Decision]], str]) -> Iterable[_Answer]:
+def _together(found: list[_About], say: Callable[[dict[Ref, Decision]], str], home: str) -> Iterable[_Answer]:
     def decide(parts: list[_About]) -> Decision:
         return msgspec.structs.replace(parts[0].decision, message=say({each.ref: each.decision for each in parts}))
 
+    return _answer(found, decide, home)
+
+
+def _answer(found: list[_About], decide: Callable[[list[_About]], Decision], home: str) -> Iterable[_Answer]:
+    """`home` is the record's namespace."""
     if parts := _strictest(found):
-        yield _Answer(decide(parts), [msgspec.structs.replace(each, decision=decide([each])) for each in parts])
+        whole = decide([each.as_seen_from(home) for each in parts])
+        yield _Answer(whole, [msgspec.structs.replace(each, decision=decide([each])) for each in parts])

@@ -1,0 +1,114 @@
+"""What the garbage collector may delete, and when a child has lost its parents."""
+
+from harness.stories import (
+    ALLOW_DELETE,
+    NAMESPACE,
+    NOW,
+    PROTECTED,
+    X,
+    adopted,
+    answer,
+    by,
+    edit,
+    judge_deleting,
+    made,
+    policy,
+    table,
+)
+from upsert_guard.policy.closed_webhooks import fails_closed
+from upsert_guard.policy.deletes.collector import has_lost_its_parents
+from upsert_guard.policy.deletes.facts import Contents
+from upsert_guard.policy.marks import Mode
+from upsert_guard.policy.objects import Delete, Ref, User
+from upsert_guard.policy.scope import COLLECTOR, CONTROLLER_MANAGER
+
+OPERATOR, MANUAL = edit("an-operator"), edit("upsert-guard", {PROTECTED: "manual"}, False)
+CLAIM, JOB = Ref("", "PersistentVolumeClaim", "shop", "db-0-scratch"), Ref("batch", "Job", "shop", "x")
+PARENT = {"kind": "Database", "name": "db", "uid": "1", "controller": True}
+CLAIMS = "protect: [{kinds: [PersistentVolumeClaim]}]"
+KEPT, GOES, UNSEEN = "denied kept", "allowed controller", "no claim"
+
+
+def collecting(story, parent=PARENT, **options):
+    return answer(
+        judge_deleting(story, **{"user": COLLECTOR, "ownerReferences": [parent] if parent else None} | options)
+    )
+
+
+@table(
+    ("story", "options", "expected"),
+    {
+        "an unprotected child": ([OPERATOR], {}, UNSEEN),
+        "one with the label": ([OPERATOR, MANUAL], {}, KEPT),
+        "an adopted one": ([OPERATOR, by("", adopted("composition:a"))], {}, KEPT),
+        "one with its parent's label": ([edit("an-operator", {PROTECTED: "manual"})], {}, UNSEEN),
+        "one that some tool was refused": ([OPERATOR, edit("upsert-guard", {PROTECTED: "contested"})], {}, GOES),
+        "one with an override": ([OPERATOR, MANUAL, edit("a", {ALLOW_DELETE: "yes"})], {}, GOES),
+        "one in a throwaway namespace": ([OPERATOR, MANUAL], {"config": "throwaway: [shop]"}, GOES),
+        "one in warn mode": ([OPERATOR, MANUAL], {"mode": "warn"}, "warned kept"),
+        "one under a rule for its kind": ([OPERATOR], {"ref": CLAIM, "config": CLAIMS}, KEPT),
+        "one under a rule for its name": ([OPERATOR], {"config": "protect: [{names: [x]}]"}, KEPT),
+        "one under a rule on trial": ([OPERATOR], {"config": "protect: [{names: [x], mode: warn}]"}, "warned kept"),
+        "one under a rule for its namespace": ([OPERATOR], {"config": "protect: [{namespaces: [shop]}]"}, GOES),
+        "one under both": ([OPERATOR], {"config": "protect: [{namespaces: [shop]}, {names: [x]}]"}, KEPT),
+        "a Job": ([OPERATOR, MANUAL], {"ref": JOB}, GOES),
+        "a Pod's ephemeral claim": (
+            [],
+            {"ref": CLAIM, "config": CLAIMS, "parent": {"kind": "Pod", "name": "db-0"}},
+            GOES,
+        ),
+        "the claim of a StatefulSet's Pod": (
+            [],
+            {"ref": CLAIM, "config": CLAIMS, "parent": {"kind": "Pod", "name": "web-0"}},
+            KEPT,
+        ),
+        "one in a Namespace that is going": (
+            [OPERATOR, MANUAL],
+            {"parents": {NAMESPACE: made(deletionTimestamp=NOW)}},
+            GOES,
+        ),
+        "one whose references have just been taken off": ([OPERATOR, MANUAL], {"parent": None}, KEPT),
+        "one where all controllers are one user": ([OPERATOR, MANUAL], {"user": CONTROLLER_MANAGER}, KEPT),
+        "that user's delete of no child": ([OPERATOR, MANUAL], {"user": CONTROLLER_MANAGER, "parent": None}, GOES),
+        "an empty Namespace": ([OPERATOR], {"ref": NAMESPACE}, "allowed empty"),
+        "one that holds a protected object": ([OPERATOR], {"ref": NAMESPACE, "inside": Contents({X: False})}, KEPT),
+        "the same under a rule on trial": (
+            [OPERATOR],
+            {"ref": NAMESPACE, "inside": Contents({X: False}), "config": "protect: [{names: [x], mode: warn}]"},
+            KEPT,
+        ),
+        "one that cannot be searched": (
+            [OPERATOR],
+            {"ref": NAMESPACE, "inside": Contents(gaps=["a"])},
+            "denied unchecked",
+        ),
+        "one that holds another owner's object": (
+            [OPERATOR],
+            {"ref": NAMESPACE, "inside": Contents(owned={X: "pulumi:a"}), "config": "profile: production"},
+            "allowed empty",
+        ),
+    },
+)
+def test_the_collector_deletes(story, options, expected):
+    assert collecting(story, **options) == expected
+
+
+@table(
+    ("found", "expected"),
+    {
+        "is gone": ({}, True),
+        "has been made anew": ({X: made(uid="2")}, True),
+        "waits for its children": ({X: made(uid="1", deletionTimestamp=NOW, finalizers=["foregroundDeletion"])}, True),
+        "waits for its own operator": ({X: made(uid="1", deletionTimestamp=NOW, finalizers=["a/b"])}, False),
+        "is still there": ({X: made(uid="1")}, False),
+        "cannot be looked up": (None, False),
+    },
+)
+def test_a_child_may_be_orphaned_if_its_parent(found, expected):
+    assert has_lost_its_parents(lambda _: found, X, made(ownerReferences=[PARENT])) == expected
+
+
+@table(("ref", "expected"), {"a ConfigMap": (X, True), "a Job": (JOB, False)})
+def test_after_an_error_the_collector_is_refused_a_protected(ref, expected):
+    delete = Delete(ref, User(COLLECTOR), made(OPERATOR, MANUAL, ownerReferences=[PARENT]))
+    assert fails_closed(policy(), delete, Mode.ENFORCE) == expected
