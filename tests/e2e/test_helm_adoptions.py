@@ -195,3 +195,11 @@ def test_a_clone_of_a_releases_secret_does_not_keep_another_namespace(twins, clo
         eventually(lambda: not world.api.exists(other))
 
     assert twins.run(story, PROFILE).good == {"it can be deleted"}
+
+
+def test_a_release_whose_records_are_not_in_the_cluster_still_keeps_its_namespace(twins):
+    """Helm can store them in a database."""
+    world, _ = twins.worlds(PROFILE)
+    Pipeline(world).in_namespace(f"{world.ns}-other").deploy([], "--create-namespace")
+    world.api.apply(marked_for(secret(world.ns), world.ns, "in-sql"), "helm").must()
+    assert "of another owner" in world.api.delete(namespace(world.ns)).message

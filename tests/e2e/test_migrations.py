@@ -13,7 +13,7 @@ from harness.deployers import Argo, Flux, Helm, Terraform
 from harness.docs import recipe
 from harness.guard import SharedGuard
 from harness.helms import helm_program
-from harness.objects import ADOPT_FROM, config_map, deployment, having, marks, role_and_binding
+from harness.objects import ADOPT_FROM, OWNER, config_map, deployment, having, marks, role_and_binding
 from harness.replay import Plain
 from harness.replicas import TwoReplicas
 from harness.twins import World
@@ -128,6 +128,17 @@ def test_settle_does_not_pass_over_an_object_with_two_owners(world):
         new.deploy(obj).must()
     unsettled = world.guard.cli("settle", "cm/settings", "-n", world.ns, check=False)
     assert (unsettled.returncode, "Name one with `adopt`" in unsettled.stderr) == (2, True)
+
+
+def test_settle_ends_a_migration_from_flux_that_the_guard_did_not_see(world):
+    old, new, obj = Flux(world, "old"), Helm(world, "new"), config_map(world.ns, a="1")
+    old.deploy(obj).must()
+    world.watch(obj)
+    with world.outage():
+        new.deploy(obj).must()
+        world.api.annotate(obj, {OWNER: new.id}).must()
+    settle(world, old)
+    assert_belongs_to(world, new, old, obj)
 
 
 def test_settle_waits_for_a_release_whose_records_it_cannot_find(world):

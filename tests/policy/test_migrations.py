@@ -134,6 +134,10 @@ KEPT = by("", {"kustomize.toolkit.fluxcd.io/prune": "disabled"})
         "Flux has it": ([applied_by("a"), marked(A)], None),
         "any instance of Flux may have it": ([applied_by("a"), marked("flux")], None),
         "nothing is recorded": ([applied_by("a"), edit("a", {OWNER: "terraform"})], None),
+        "it changed hands before the guard came": (
+            [applied_by("a"), by("Terraform"), edit("a", {OWNER: "terraform"})],
+            (A, True),
+        ),
         "Flux never wrote it": ([edit("kubectl-label", applied_by("a")[1]), marked("terraform")], None),
         "Helm had it": ([HELM, marked("terraform", WEB)], None),
         "it is to be kept": ([applied_by("a"), KEPT, marked("terraform", A)], None),

@@ -81,7 +81,7 @@ def _releases_to_forget(command: Migration, ref: Ref, meta: Meta, standing: Stan
     releases = command.other_releases(ref, meta) if standing.annotation or standing.label else []
     if releases and not standing.held_by(standing.owner):
         raise not_yet
-    return releases or None
+    return releases if releases or any(former_owners.former_pruners(command.tools, standing)) else None
 
 
 def _require_other_owner(ref: Ref, standing: Standing, listing: list[Revision]) -> None:

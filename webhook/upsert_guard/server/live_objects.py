@@ -77,25 +77,32 @@ class LiveObjects:
 
     def contest(self, review: Review, write: Write, old: Meta, deadline: float) -> bool:
         """Labels the object `contested`, and returns whether it is now protected."""
-        return self.protect(review, write.ref, old, {marks.PROTECTED: "contested"}, deadline)
-
-    def protect(self, review: Review, ref: Ref, old: Meta, values: dict[Key, str], deadline: float) -> bool:
-        """Writes these marks on the live object, and returns whether it is now protected."""
         try:
-            live = self._by(deadline, partial(self._patcher(review, ref, old, dry_run=False), values))
+            patch = self._patcher(review, write.ref, old, dry_run=False)
+            live = self._by(deadline, partial(patch, {marks.PROTECTED: "contested"}))
         except ApiError as error:
             if error.status != 409:
                 if len(self._failed) >= _REMEMBERED:
                     self._failed.clear()
                 self._failed[old.uid[:64]] = time.monotonic() + _FAILURE_SECONDS
-                self._report(ref, error)
+                self._report(write.ref, error)
             return False
-        if not marks.blocks_delete(ref, live):
+        if not marks.blocks_delete(write.ref, live):
             return False
         if len(self._labelled) >= _REMEMBERED:
             self._labelled.clear()
         self._labelled[live.uid, live.resource_version] = time.monotonic() + _RETRY_SECONDS
         return True
+
+    def protect(self, review: Review, ref: Ref, old: Meta, values: dict[Key, str], deadline: float) -> bool:
+        """Writes these marks on an object that Helm's record lists, and returns whether it is now protected."""
+        try:
+            live = self._by(deadline, partial(self._patcher(review, ref, old, dry_run=False), values))
+        except ApiError as error:
+            if error.transient:  # It is no fault that the guard may not patch a Role, or has been given no right to.
+                self._report(ref, error)
+            return False
+        return marks.blocks_delete(ref, live)
 
     def orphan(self, review: Review, ref: Ref, live: Meta, deadline: float) -> bool:
         """Takes the object's ownerReferences off, and returns whether it could."""

@@ -61,7 +61,8 @@ def former_pruners(tools: Catalog, standing: Standing) -> Iterator[FormerPruner]
     """Yields each instance, other than the owner, that prunes by a marker which is still on the object."""
     meta, writers = standing.meta, {tool_of(each.id) for each in standing.holders if each.manager}
     owners = [each.manager for each in standing.holders if covers(standing.owner, each.id)]
-    for tool in (each for each in tools.marked if standing.record and each.moves and each.name in writers):
+    has_changed_hands = standing.record or (standing.annotation and owners)
+    for tool in (each for each in tools.marked if has_changed_hands and each.moves and each.name in writers):
         # The Flux Operator's labels stay beside those of a Kustomization that has taken the object.
         first, _ = tool.marker_on(standing.ref, meta)
         for marker in (each for each in tool.markers if each is first or each.keeps):

@@ -62,7 +62,7 @@ class Contester(Protocol):
         """Labels the live object `contested`, and returns whether it is now protected."""
 
     def protect(self, review: Review, ref: Ref, old: Meta, values: dict[Key, str], deadline: float) -> bool:
-        """Writes these marks on the live object, and returns whether it is now protected."""
+        """Writes these marks on an object that Helm's record lists, and returns whether it is now protected."""
 
     def has_failed_lately(self, old: Meta) -> bool:
         """Whether that label could not be set on this object a moment ago."""
