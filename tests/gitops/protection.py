@@ -3,6 +3,7 @@
 import re
 
 from gitops import Stories
+from harness.api import path
 from harness.charts import write_chart
 from harness.objects import MODE, child_of, config_map, having, marks, namespace, volume_claim
 from harness.process import eventually
@@ -27,7 +28,7 @@ class Protection(Stories):
                 world.guard.cli("protect", "pvc/data", "-n", world.ns)
             git.commit(app=[beside])
             git.reconcile("app")
-            eventually(lambda: world.api.gone(claim) or "ownerReferences" not in world.api.get(claim)["metadata"])
+            eventually(lambda: "ownerReferences" not in world.api.send("GET", path(claim)).body["metadata"])
             assert world.has_kept(claim) == bool(world.guard)
             labels = dict.fromkeys(live["metadata"].get("labels", ()))
             assert git.reconcile("app").refused == bool(world.guard and labels and git.tool == "argocd")
