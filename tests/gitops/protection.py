@@ -33,7 +33,9 @@ class Protection(Stories):
             labels = dict.fromkeys(live["metadata"].get("labels", ()))
             assert git.reconcile("app").refused == bool(world.guard and labels and git.tool == "argocd")
             if world.guard:
+                # Argo CD would also try to delete it along with the Application, however it tracks.
                 world.api.label(claim, labels).must()
+                world.api.annotate(claim, dict.fromkeys(live["metadata"].get("annotations", ()))).must()
             git.settle()
             git.delete("app")
             assert world.has_kept(claim) == bool(world.guard)
