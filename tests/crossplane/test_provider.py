@@ -67,7 +67,7 @@ def test_its_own_life(api, plane, guard, ns):
 def test_a_refused_object_is_given_up_as_advised(api, plane, foreign, ns, advice):
     taker, manifest = Object(plane, ns), config_map(ns, a="2")
     taker.set(manifest)
-    release = re.search("`(upsert-guard .*?)`", taker.until_it_says("Then run"))[1]
+    release = re.search("`(upsert-guard .*?)`", taker.until_it_says("then run"))[1]
     taker.delete("--wait=false")
     taker.until_it_says("is protected from deletion")
     taker.set(manifest, **advice)
