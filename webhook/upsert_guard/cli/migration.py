@@ -14,7 +14,6 @@ from upsert_guard.policy.ledger import owner_is_gone
 from upsert_guard.policy.messages.text import annotate, plain, target
 from upsert_guard.policy.objects import Meta, Ref
 from upsert_guard.policy.standing import Standing, former_owners, standing_of
-from upsert_guard.policy.standing.former_owners import FormerPruner
 from upsert_guard.policy.tools.helm import HELM
 
 # Only these make Helm delete anything. A rollback to another revision is judged as a takeover.
@@ -91,15 +90,11 @@ class Migration(Command):
         )
         return []
 
-    def pruners(self, ref: Ref, meta: Meta) -> list[FormerPruner]:
-        """Returns the former owners that would still prune the object."""
-        found = former_owners.former_pruners(self.tools, self.standing(ref, meta))
-        return [
-            each for each in found if not owner_is_gone(self._ledgers, self.tools.of(each.owner), each.owner, False)
-        ]
-
     def require_no_pruner(self, ref: Ref, meta: Meta) -> None:
-        for pruner in self.pruners(ref, meta):
+        """Raises an error, with the way on, if a former owner that still exists would prune the object."""
+        for pruner in former_owners.former_pruners(self.tools, self.standing(ref, meta)):
+            if owner_is_gone(self._ledgers, self.tools.of(pruner.owner), pruner.owner, False):
+                continue
             if pruner.stopped_by(meta):
                 how = f"upsert-guard settle {target(ref)}"
             elif pruner.keeps:

@@ -23,7 +23,9 @@ def is_labelled() -> str:
 
 
 def has_own_label(or_has_moved: bool = True) -> str:
-    """As `marks.protection`. Where the protection is only a move's, it may have ended, and only the guard can tell.
+    """Returns CEL for whether the object has a `protected` label that is no copy, as `marks.protection` decides.
+
+    With `or_has_moved` false, a move's label does not count: it may have ended, and only the guard can tell.
 
     The marks get short names, since the API server pays for an expression's length: `l` is the label, `r` the record,
     and `m` the entries in managedFields that set the label. `x` says that there are too many entries to look at.
@@ -36,7 +38,7 @@ def has_own_label(or_has_moved: bool = True) -> str:
 
 
 def _has_only_moved() -> str:
-    """As `move_of`."""
+    """Returns CEL for whether only a move or a fight protects the object, as `move_of` decides."""
     is_patched_in = any_of("x", cel.some_entry("m", f"{cel.MANAGER_OF_E} == {quote(marks.GUARD_MANAGER)}"))
     is_recorders = any_of("l == 'adopted'", all_of("l == 'contested'", negate(is_patched_in)))
     return all_of(is_recorded_as([*marks.MOVES, marks.FIGHT], "r"), is_recorders)
@@ -113,7 +115,7 @@ def may_be_held(policy: Policy) -> str:
 
 
 def may_outlive_its_parent(policy: Policy) -> str:
-    """As in `collector.py`, for a delete that must not pass unjudged if anybody else sends it."""
+    """Returns CEL for whether the garbage collector deletes a guarded object that `collector.py` may keep."""
     is_child = any_of(f"has({OLD}.ownerReferences)", cel.present(OLD, marks.KEPT_FROM))
     is_collector = any_of(f"{USER} == {quote(COLLECTOR)}", all_of(f"{USER} == {quote(CONTROLLER_MANAGER)}", is_child))
     is_remade = all_of("p.?controller.orValue(false)", cel.is_kind(REMADE))
